@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "command.hpp"
+#include "wiremill/flow.hpp"
+
+namespace wiremill::cli {
+
+struct FlowsArguments {
+  std::vector<std::string> captures;
+  std::vector<std::string> key;
+  FlowOptions options;
+};
+
+Exit run_flows(const FlowsArguments& arguments, const CommonOptions& common);
+
+}  // namespace wiremill::cli

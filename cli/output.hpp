@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "command.hpp"
+#include "wiremill/io.hpp"
+
+namespace wiremill::cli {
+
+/// Where a command's table goes, as -o and --format say.
+class Output {
+ public:
+  /// Throws UsageError.
+  explicit Output(const CommonOptions& options);
+
+  /// Throws UsageError if writing the table or the stats would replace one of these files.
+  void protect(const std::vector<std::string>& inputs) const;
+
+  [[nodiscard]] bool streams_to_terminal() const;
+
+  /// A terminal gets a preview of `preview_columns`, unless a format was asked for.
+  [[nodiscard]] std::unique_ptr<TableSink> open(const Context& context, const Schema& schema,
+                                                std::vector<std::string> preview_columns) const;
+
+ private:
+  std::string path_;
+  std::string stats_path_;
+  std::optional<TableFormat> format_;  ///< Absent for the preview.
+};
+
+}  // namespace wiremill::cli

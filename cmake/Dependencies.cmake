@@ -1,0 +1,42 @@
+# Collects what is missing, so that one message can name every package to install.
+set(missing_packages "")
+
+macro(wiremill_find_package name apt_package)
+  find_package(${name} QUIET)
+  if(NOT ${name}_FOUND)
+    list(APPEND missing_packages ${apt_package})
+  endif()
+endmacro()
+
+# For libraries whose Debian packages ship no CMake files.
+function(wiremill_find_library name header apt_package)
+  find_path(${name}_include ${header})
+  find_library(${name}_library ${name})
+  if(NOT ${name}_include OR NOT ${name}_library)
+    set(missing_packages ${missing_packages} ${apt_package} PARENT_SCOPE)
+    return()
+  endif()
+  add_library(system::${name} UNKNOWN IMPORTED)
+  set_target_properties(system::${name} PROPERTIES IMPORTED_LOCATION ${${name}_library}
+                                                   INTERFACE_INCLUDE_DIRECTORIES ${${name}_include})
+endfunction()
+
+find_package(Threads REQUIRED)
+wiremill_find_package(ZLIB zlib1g-dev)
+wiremill_find_package(BZip2 libbz2-dev)
+wiremill_find_package(LibLZMA liblzma-dev)
+wiremill_find_library(zstd zstd.h libzstd-dev)
+wiremill_find_library(lz4 lz4frame.h liblz4-dev)
+wiremill_find_package(fmt libfmt-dev)
+wiremill_find_package(CLI11 libcli11-dev)
+wiremill_find_package(nlohmann_json nlohmann-json3-dev)
+if(WIREMILL_DEVELOPER)
+  wiremill_find_package(GTest libgmock-dev)
+  wiremill_find_package(benchmark libbenchmark-dev)
+endif()
+if(missing_packages)
+  list(JOIN missing_packages " " missing_packages)
+  message(FATAL_ERROR "Libraries are missing. On Debian or Ubuntu:\n  sudo apt-get install ${missing_packages}\n")
+endif()
+
+include(${CMAKE_CURRENT_LIST_DIR}/Arrow.cmake)

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace wiremill {
+
+/// A capture file, a folder of them, "-" for standard input, or a capture's bytes.
+/// Bytes must outlive the operation that reads them.
+using CaptureInput = std::variant<std::filesystem::path, std::span<const std::byte>>;
+
+/// Part of the input that was damaged or unreadable.
+struct Damage {
+  std::string path;
+  /// Where the first unusable record starts, counted after decompression. Absent if the whole file is lost.
+  std::optional<std::uint64_t> offset;
+  std::string reason;
+
+  /// One line that names the file, the place and the reason.
+  [[nodiscard]] std::string message() const;
+};
+
+struct CaptureReport {
+  /// The captures that were found, without repeats.
+  std::vector<std::string> paths;
+  std::vector<Damage> damage;
+  /// Things that a user should know and that are not damage.
+  std::vector<std::string> notes;
+};
+
+struct Progress {
+  /// Bytes of input as stored, so before decompression.
+  std::uint64_t bytes_read = 0;
+  /// Absent if an input is a pipe.
+  std::optional<std::uint64_t> bytes_total;
+  std::uint64_t packets_read = 0;
+};
+
+}  // namespace wiremill

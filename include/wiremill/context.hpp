@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace wiremill {
+
+enum class Device : std::uint8_t { automatic, cpu, gpu };
+
+/// "auto", "cpu" or "gpu".
+std::string_view name_of(Device device);
+
+/// The inverse of name_of. Throws UsageError.
+Device parse_device(std::string_view name);
+
+struct ContextOptions {
+  /// `automatic` picks the faster device for each job, and never fails for lack of a GPU.
+  Device device = Device::automatic;
+  /// Worker threads; 0 is one for each core that the process may use.
+  unsigned threads = 0;
+  /// Bytes of GPU memory that one job may take; 0 is all. What does not fit goes to host memory.
+  std::size_t gpu_memory_limit = 0;
+};
+
+inline constexpr unsigned max_threads = 1024;
+
+struct Resources;
+
+/// The device choice, worker threads and reusable memory that operations run on.
+/// Copies share them, and several threads may use one context at once.
+class Context {
+ public:
+  /// Starts neither threads nor CUDA: both wait until a job needs them.
+  explicit Context(const ContextOptions& options = {});
+
+  [[nodiscard]] const ContextOptions& options() const;
+  [[nodiscard]] unsigned threads() const;
+  [[nodiscard]] Resources& resources() const { return *resources_; }
+
+ private:
+  std::shared_ptr<Resources> resources_;
+};
+
+struct GpuStatus {
+  bool usable = false;
+  /// There is a GPU, but other programs have left too little of its memory to start.
+  bool full = false;
+  /// The GPU's name, or why there is none to use.
+  std::string description;
+};
+
+/// Starts CUDA if there is a GPU, which takes a few tenths of a second once in a process.
+const GpuStatus& gpu_status();
+
+std::string_view version();
+
+}  // namespace wiremill

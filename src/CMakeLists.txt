@@ -1,0 +1,73 @@
+add_library(wiremill SHARED
+  core/arrow_export.cpp
+  core/byte_source.cpp
+  core/context.cpp
+  core/decompress.cpp
+  core/memory.cpp
+  core/output_file.cpp
+  core/table.cpp
+  core/table_layout.cpp
+  core/text.cpp
+  core/thread_pool.cpp
+  capture/file_cursor.cpp
+  capture/parallel_walk.cpp
+  capture/pcap.cpp
+  capture/pcapng.cpp
+  capture/reader.cpp
+  capture/sources.cpp
+  flow/device_choice.cpp
+  flow/engine.cpp
+  flow/flow_reader.cpp
+  flow/fragments.cpp
+  flow/schema.cpp
+  flow/time_cover.cpp
+  flow/window.cpp
+  flow/cpu/backend.cpp
+  flow/cpu/flow_table.cpp
+  flow/cpu/grouping.cpp
+  flow/cpu/partition.cpp
+  flow/cpu/rows.cpp)
+add_library(wiremill::wiremill ALIAS wiremill)
+target_compile_features(wiremill PUBLIC cxx_std_20)
+target_include_directories(wiremill PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set_source_files_properties(core/context.cpp PROPERTIES COMPILE_DEFINITIONS WIREMILL_VERSION="${PROJECT_VERSION}")
+
+# What the project's own programs get beyond the public headers.
+add_library(wiremill_internals INTERFACE)
+target_include_directories(wiremill_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(wiremill_internals INTERFACE fmt::fmt Threads::Threads)
+
+target_link_libraries(wiremill PRIVATE wiremill_internals ZLIB::ZLIB BZip2::BZip2 LibLZMA::LibLZMA system::zstd system::lz4)
+
+if(wiremill_with_cuda)
+  target_sources(wiremill PRIVATE
+    core/cuda/download.cpp
+    core/cuda/memory.cpp
+    core/cuda/primitives.cu
+    core/cuda/start.cu
+    flow/cuda/backend.cpp
+    flow/cuda/decoder.cu
+    flow/cuda/flow_table.cu
+    flow/cuda/grouping.cu
+    flow/cuda/rows.cu
+    flow/cuda/staging.cpp
+    flow/cuda/sums.cu
+    flow/cuda/walk.cu)
+  target_compile_definitions(wiremill PRIVATE WIREMILL_WITH_CUDA)
+  target_link_libraries(wiremill PRIVATE CUDA::cudart_static)
+  # A process may hold another CUDA runtime, such as PyTorch's.
+  target_link_options(wiremill PRIVATE LINKER:--exclude-libs,ALL)
+endif()
+
+add_library(wiremill_io SHARED
+  io/arrow_bridge.cpp
+  io/ipc_encoder.cpp
+  io/parquet_encoder.cpp
+  io/table_writer.cpp
+  io/text_encoder.cpp)
+add_library(wiremill::io ALIAS wiremill_io)
+target_link_libraries(wiremill_io PUBLIC wiremill PRIVATE wiremill_internals wiremill_arrow)
+set_target_properties(wiremill_io PROPERTIES EXPORT_NAME io)
+
+set_target_properties(wiremill wiremill_io PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

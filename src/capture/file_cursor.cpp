@@ -1,0 +1,109 @@
+#include "capture/file_cursor.hpp"
+
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "capture/part.hpp"
+#include "core/decompress.hpp"
+
+namespace wiremill::capture {
+
+FileCursor::FileCursor(std::unique_ptr<ByteSource> source, std::size_t block_bytes)
+    : source_(decompressed(std::move(source))),
+      is_plain_file_(random_access() != nullptr),
+      block_bytes_(block_bytes) {
+  std::array<u8, file_header_bytes> header{};
+  const auto present = std::span(header).first(source_->peek(header));
+  std::optional<FileStart> start = recognise_pcap(present);
+  if (!start) start = recognise_pcapng(present);
+  if (!start) throw NotACapture(present.empty() ? "the file is empty" : "not a pcap or pcapng capture");
+  format_ = start->format;
+  read_until(start->first_record);
+  walked_ = smaller(start->first_record, filled_);
+  fill();
+}
+
+void FileCursor::fill() {
+  std::size_t needed = 0;
+  while (frames().size() < 2 && !ended_) {
+    const std::size_t missing = needed > walked_ ? needed - walked_ : 0;
+    drop_consumed();
+    read_until(walked_ + larger(missing, block_bytes_));
+    Walk walk = format_->walk(std::span(buffer_).first(filled_), walked_, filled_, frames_);
+    latest_ = latest_time(frames_);
+    walked_ = walk.next;
+    needed = walk.needed;
+    if (walk.format) format_ = std::move(walk.format);
+    if (!walk.damage.empty()) {
+      end_with_damage(std::move(walk.damage));
+    } else if (!read_failure_.empty()) {
+      end_with_damage(read_failure_);
+    } else if (!source_ && walked_ < filled_) {
+      end_with_damage("the last record is cut short");
+    } else {
+      ended_ = !source_;
+    }
+  }
+}
+
+Nanoseconds FileCursor::due() const {
+  const auto waiting = frames();
+  if (waiting.empty()) return no_time;
+  const bool has_second = waiting.size() > 1 && waiting[1].time != no_time;
+  return has_second ? smaller(waiting[0].time, waiting[1].time) : waiting[0].time;
+}
+
+const RandomAccess* FileCursor::random_access() const { return source_ ? source_->random_access() : nullptr; }
+
+void FileCursor::jump(const Position& position) {
+  source_->seek(position.offset);
+  stored_position_ = buffer_offset_ = position.offset;
+  format_ = position.format;
+  filled_ = walked_ = consumed_ = 0;
+  frames_.clear();
+}
+
+void FileCursor::drop_consumed() {
+  frames_.erase(frames_.begin(), frames_.begin() + static_cast<std::ptrdiff_t>(consumed_));
+  consumed_ = 0;
+  // At most one frame is left. It moves alone, so that the blocks between it and the next are let go.
+  std::size_t kept = 0;
+  if (!frames_.empty()) {
+    kept = frames_.front().captured_bytes;
+    std::memmove(buffer_.data(), buffer_.data() + std::exchange(frames_.front().offset, 0), kept);
+  }
+  if (filled_ > walked_) std::memmove(buffer_.data() + kept, buffer_.data() + walked_, filled_ - walked_);
+  buffer_offset_ += walked_ - kept;
+  filled_ -= walked_ - kept;
+  walked_ = kept;
+}
+
+void FileCursor::read_until(std::size_t size) {
+  // Thousands of small files may be open together, so none gets more room than it can fill.
+  if (const RandomAccess* file = random_access(); file != nullptr && file->size() >= stored_position_) {
+    size = smaller<u64>(size, filled_ + (file->size() - stored_position_) + 1);
+  }
+  if (buffer_.size() < size) buffer_.resize(size);
+  try {
+    while (source_ && filled_ < size) {
+      const std::size_t count = source_->read(std::span(buffer_).subspan(filled_, size - filled_));
+      filled_ += count;
+      stored_position_ = source_->stored_position();
+      if (count == 0) source_.reset();
+    }
+  } catch (const Cancelled&) {
+    throw;
+  } catch (const Error& error) {
+    read_failure_ = error.what();
+    source_.reset();
+  }
+}
+
+void FileCursor::end_with_damage(std::string reason) {
+  damage_ = Damage{.path = {}, .offset = position().offset, .reason = std::move(reason)};
+  source_.reset();
+  ended_ = true;
+}
+
+}  // namespace wiremill::capture

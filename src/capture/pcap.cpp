@@ -1,0 +1,126 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "capture/format.hpp"
+#include "wiremill/error.hpp"
+
+namespace wiremill::capture {
+namespace {
+
+constexpr u32 micro_magic = 0xa1b2c3d4;
+constexpr u32 nano_magic = 0xa1b23c4d;
+constexpr u32 extended_magic = 0xa1b2cd34;  // Written by some routers; eight more bytes in each record.
+
+// libpcap's own limit. Writers often exceed a smaller snap length that they declared.
+constexpr u32 usual_max_captured = 262'144;
+
+class Pcap final : public Format {
+ public:
+  Pcap(const u8* header, u32 magic, bool swapped)
+      : swapped_(swapped),
+        header_bytes_(magic == extended_magic ? 24 : 16),
+        tick_(magic == nano_magic ? 1 : 1000),
+        max_captured_(std::clamp(load<u32>(header + 16, swapped), usual_max_captured, max_record_bytes)),
+        link_(static_cast<packet::Link>(load<u32>(header + 20, swapped) & 0xffff)) {}
+
+  Walk walk(std::span<const u8> bytes, std::size_t from, std::size_t until,
+            std::vector<Frame>& frames) const override {
+    return swapped_ ? walk_in_order<true>(bytes, from, until, frames)
+                    : walk_in_order<false>(bytes, from, until, frames);
+  }
+
+  [[nodiscard]] std::optional<std::size_t> guess_record(std::span<const u8> bytes,
+                                                        u64 /*file_offset*/) const override {
+    for (std::size_t at = 0; at + header_bytes_ <= bytes.size(); ++at) {
+      if (starts_a_chain(bytes, at)) return at;
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] std::set<packet::Link> links() const override { return {link_}; }
+  [[nodiscard]] bool may_add_links() const override { return false; }
+
+ private:
+  struct Record {
+    u32 seconds;
+    u32 ticks;
+    u32 captured;
+    u32 wire;
+  };
+
+  static Record read_record(const u8* at, bool swapped) {
+    return {.seconds = load<u32>(at, swapped),
+            .ticks = load<u32>(at + 4, swapped),
+            .captured = load<u32>(at + 8, swapped),
+            .wire = load<u32>(at + 12, swapped)};
+  }
+
+  // The byte order is a constant here because it sits on the chain of loads that limits this loop.
+  template <bool Swapped>
+  Walk walk_in_order(std::span<const u8> bytes, std::size_t at, std::size_t until,
+                     std::vector<Frame>& frames) const {
+    const std::size_t header_bytes = header_bytes_;
+    while (at < until) {
+      const std::size_t data = at + header_bytes;
+      if (data > bytes.size()) return {.next = at, .needed = data};
+      const Record record = read_record(bytes.data() + at, Swapped);
+      if (record.captured > max_captured_) {
+        return {.next = at, .damage = fmt::format("a record claims {} captured bytes", record.captured)};
+      }
+      if ((record.seconds | record.ticks | record.captured | record.wire) == 0) {
+        return {.next = at, .damage = "zeros stand where a record should be"};
+      }
+      const std::size_t end = data + record.captured;
+      if (end > bytes.size()) return {.next = at, .needed = end};
+      frames.push_back({.time = record.seconds * one_second + record.ticks * tick_,
+                        .offset = static_cast<u32>(data),
+                        .captured_bytes = record.captured,
+                        .wire_bytes = larger(record.wire, record.captured),
+                        .link = link_,
+                        .interface = 0});
+      at = end;
+    }
+    return {.next = at};
+  }
+
+  [[nodiscard]] bool starts_a_chain(std::span<const u8> bytes, std::size_t at) const {
+    constexpr int records_to_check = 4;
+    constexpr i64 plausible_gap_seconds = 86'400;
+    const i64 first_seconds = load<u32>(bytes.data() + at, swapped_);
+    for (int checked = 0; checked < records_to_check; ++checked) {
+      if (at + header_bytes_ > bytes.size()) return checked > 1;
+      const Record record = read_record(bytes.data() + at, swapped_);
+      if (record.captured == 0 || record.captured > record.wire || record.wire > max_captured_ ||
+          record.ticks * tick_ >= one_second ||
+          std::abs(record.seconds - first_seconds) > plausible_gap_seconds) {
+        return false;
+      }
+      at += header_bytes_ + record.captured;
+    }
+    return true;
+  }
+
+  bool swapped_;
+  u32 header_bytes_;
+  Nanoseconds tick_;
+  u32 max_captured_;
+  packet::Link link_;
+};
+
+}  // namespace
+
+std::optional<FileStart> recognise_pcap(std::span<const u8> start) {
+  if (start.size() < 4) return std::nullopt;
+  for (const bool swapped : {false, true}) {
+    const auto magic = load<u32>(start.data(), swapped);
+    if (magic != micro_magic && magic != nano_magic && magic != extended_magic) continue;
+    if (start.size() < file_header_bytes) throw FormatError("the pcap file header is cut short");
+    return FileStart{.format = std::make_shared<Pcap>(start.data(), magic, swapped),
+                     .first_record = file_header_bytes};
+  }
+  return std::nullopt;
+}
+
+}  // namespace wiremill::capture

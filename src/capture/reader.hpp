@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <set>
+#include <stop_token>
+#include <utility>
+#include <vector>
+
+#include "capture/parallel_walk.hpp"
+#include "capture/part.hpp"
+#include "capture/sources.hpp"
+#include "wiremill/capture.hpp"
+
+namespace wiremill::capture {
+
+/// Reads captures as one stream of records. Each file keeps its own order, and files are merged by time.
+/// Stretches where no other file overlaps are read on all threads; the stream is the same either way.
+class Reader {
+ public:
+  /// Throws UsageError, IoError or FormatError.
+  Reader(ThreadPool& pool, const std::vector<CaptureInput>& inputs, std::size_t batch_bytes,
+         std::stop_token stop);
+
+  /// Delivers at least `records` more, or all that are left. Returns whether any may be left.
+  bool read(u64 records, const PartConsumer& consume);
+
+  [[nodiscard]] u64 records_read() const { return records_; }
+  [[nodiscard]] const CaptureReport& report() const { return report_; }
+
+  /// Bytes of the inputs that can be read on all threads.
+  [[nodiscard]] u64 plain_bytes() const { return plain_bytes_; }
+
+  /// Safe on any thread.
+  [[nodiscard]] Progress progress() const;
+
+ private:
+  /// When a source is due, and its index, which breaks ties.
+  using Turn = std::pair<Nanoseconds, std::size_t>;
+
+  bool open(Source& source);
+  void take_turn(Source& source, Nanoseconds limit, u64 goal, const PartConsumer& consume);
+  void copy_to_merged(FileCursor& cursor);
+  void deliver(const u8* bytes, std::span<const Frame> frames, const PartConsumer& consume);
+  void deliver_merged(const PartConsumer& consume);
+  void close(Source& source);
+
+  ThreadPool& pool_;
+  std::size_t batch_bytes_;
+  std::stop_token stop_;
+  CaptureReport report_;
+  std::vector<Source> sources_;
+  std::set<Turn> turns_;
+  ParallelWalk parallel_;
+  std::vector<u8> merged_bytes_;
+  std::vector<Frame> merged_frames_;
+  u64 plain_bytes_ = 0;
+  std::optional<u64> total_bytes_ = 0;
+  std::atomic<u64> bytes_read_ = 0;
+  std::atomic<u64> records_ = 0;
+};
+
+}  // namespace wiremill::capture

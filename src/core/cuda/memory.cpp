@@ -1,0 +1,86 @@
+#include "core/cuda/memory.hpp"
+
+#include <map>
+#include <mutex>
+#include <new>
+
+namespace wiremill::cuda {
+namespace {
+
+/// For kernels' code and their threads' stacks, which the driver places at the first launch.
+constexpr std::size_t launch_headroom = std::size_t{384} << 20;
+
+/// Freed memory up to these sizes stays with the process, so that the next job starts at once.
+constexpr u64 kept_device_bytes = u64{4} << 30;
+constexpr std::size_t kept_pinned_blocks = 4;
+
+cudaMemPool_t device_pool() {
+  static auto* const pool = [] {
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location = {.type = cudaMemLocationTypeDevice, .id = 0};
+    cudaMemPool_t created = nullptr;
+    check(cudaMemPoolCreate(&created, &properties), "create a memory pool");
+    u64 threshold = kept_device_bytes;
+    check(cudaMemPoolSetAttribute(created, cudaMemPoolAttrReleaseThreshold, &threshold),
+          "set up a memory pool");
+    return created;
+  }();
+  return pool;
+}
+
+std::byte* pin(std::size_t bytes) {
+  void* memory = nullptr;
+  if (cudaHostAlloc(&memory, bytes, cudaHostAllocMapped) != cudaSuccess) {
+    cudaGetLastError();
+    throw std::bad_alloc();
+  }
+  return static_cast<std::byte*>(memory);
+}
+
+}  // namespace
+
+std::size_t available_bytes() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  u64 reserved = 0;
+  u64 used = 0;
+  check(cudaMemGetInfo(&free, &total), "report its memory");
+  check(cudaMemPoolGetAttribute(device_pool(), cudaMemPoolAttrReservedMemCurrent, &reserved),
+        "report its memory");
+  check(cudaMemPoolGetAttribute(device_pool(), cudaMemPoolAttrUsedMemCurrent, &used), "report its memory");
+  return free <= launch_headroom ? 0 : free - launch_headroom + (larger(reserved, used) - used);
+}
+
+Block allocate_pinned(std::size_t bytes) {
+  static std::mutex mutex;
+  static std::multimap<std::size_t, std::byte*> spare;
+  std::unique_lock lock(mutex);
+  const auto found = spare.extract(bytes);
+  lock.unlock();
+  return {found ? found.mapped() : pin(bytes), [bytes](std::byte* memory) {
+            const std::scoped_lock keeping(mutex);
+            if (spare.size() == kept_pinned_blocks) cudaFreeHost(spare.extract(spare.begin()).mapped());
+            spare.emplace(bytes, memory);
+          }};
+}
+
+DeviceMemory::DeviceMemory(std::size_t limit)
+    : budget_(limit == 0 ? available_bytes() : smaller(limit, available_bytes())) {}
+
+Block DeviceMemory::allocate(std::size_t bytes) {
+  void* memory = nullptr;
+  if ((used_ += bytes) <= budget_ &&
+      cudaMallocFromPoolAsync(&memory, bytes, device_pool(), stream_.get()) == cudaSuccess) {
+    stream_.wait();
+    return {static_cast<std::byte*>(memory), [this, bytes](std::byte* block) {
+              cudaFreeAsync(block, stream_.get());
+              used_ -= bytes;
+            }};
+  }
+  cudaGetLastError();
+  used_ -= bytes;
+  return {pin(bytes), [](std::byte* block) { cudaFreeHost(block); }};
+}
+
+}  // namespace wiremill::cuda

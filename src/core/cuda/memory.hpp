@@ -1,0 +1,70 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+
+#include "core/cuda/runtime.hpp"
+#include "core/memory.hpp"
+#include "core/portable.hpp"
+
+namespace wiremill::cuda {
+
+/// GPU memory that a job may count on, after what kernels need to launch.
+std::size_t available_bytes();
+
+/// Page-locked host memory. Blocks are kept for the next job, because pinning is slow.
+Block allocate_pinned(std::size_t bytes);
+
+/// One job's share of GPU memory. Beyond it, and whenever the GPU has no more, a block comes from host memory
+/// that kernels reach over the bus: the job slows down and loses nothing.
+///
+/// A block is ready on return, must not outlive this object, and must be idle when it is let go.
+class DeviceMemory {
+ public:
+  /// A limit of 0 is all that is available.
+  explicit DeviceMemory(std::size_t limit);
+
+  Block allocate(std::size_t bytes);
+
+ private:
+  std::size_t budget_;
+  std::atomic<std::size_t> used_ = 0;
+  Stream stream_;
+};
+
+/// A growing array on the device. It may grow only while no kernel uses it.
+template <class T>
+class DeviceArray {
+ public:
+  explicit DeviceArray(DeviceMemory& memory, std::size_t capacity = 0) : memory_(&memory) {
+    ensure(capacity);
+  }
+
+  [[nodiscard]] T* get() const { return reinterpret_cast<T*>(block_.get()); }
+
+  /// Makes room for `count` items. The contents are lost if that takes a new block.
+  T* ensure(std::size_t count) {
+    if (count > capacity_) {
+      block_.reset();
+      capacity_ = larger(count, capacity_ + capacity_ / 2);
+      block_ = memory_->allocate(capacity_ * sizeof(T));
+    }
+    return get();
+  }
+
+  /// As ensure(), but keeps the first `kept` items.
+  T* ensure_keeping(std::size_t count, std::size_t kept, const Stream& stream) {
+    if (count <= capacity_) return get();
+    const Block old = block_;
+    stream.copy(ensure(count), reinterpret_cast<const T*>(old.get()), kept);
+    stream.wait();
+    return get();
+  }
+
+ private:
+  DeviceMemory* memory_;
+  Block block_;
+  std::size_t capacity_ = 0;
+};
+
+}  // namespace wiremill::cuda

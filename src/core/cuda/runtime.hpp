@@ -1,0 +1,77 @@
+// Owners for CUDA's handles.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <string>
+
+#include "wiremill/error.hpp"
+
+namespace wiremill::cuda {
+
+inline void check(cudaError_t error, const char* action) {
+  if (error != cudaSuccess)
+    throw DeviceError(std::string("the GPU failed to ") + action + ": " + cudaGetErrorString(error));
+}
+
+class Event {
+ public:
+  Event() { check(cudaEventCreateWithFlags(&event_, cudaEventDisableTiming), "create an event"); }
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
+  ~Event() { cudaEventDestroy(event_); }
+
+  [[nodiscard]] cudaEvent_t get() const { return event_; }
+
+  /// Returns at once if the event was never recorded.
+  void wait() const { check(cudaEventSynchronize(event_), "finish its work"); }
+
+ private:
+  cudaEvent_t event_ = nullptr;
+};
+
+/// Waits for its work when it is destroyed, so declare it after the memory that the work uses.
+class Stream {
+ public:
+  Stream() { check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "create a stream"); }
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  ~Stream() {
+    cudaStreamSynchronize(stream_);
+    cudaStreamDestroy(stream_);
+  }
+
+  [[nodiscard]] cudaStream_t get() const { return stream_; }
+  void wait() const { check(cudaStreamSynchronize(stream_), "finish its work"); }
+  void record(const Event& event) const { check(cudaEventRecord(event.get(), stream_), "record an event"); }
+
+  /// Holds later work back until the event's work is done.
+  void follow(const Event& event) const {
+    check(cudaStreamWaitEvent(stream_, event.get()), "order its streams");
+  }
+
+  template <class T>
+  void copy(T* to, const T* from, std::size_t count) const {
+    if (count != 0) check(cudaMemcpyAsync(to, from, count * sizeof(T), cudaMemcpyDefault, stream_), "copy");
+  }
+
+  template <class T>
+  void fill_bytes(T* to, int byte, std::size_t count) const {
+    if (count != 0) check(cudaMemsetAsync(to, byte, count * sizeof(T), stream_), "fill memory");
+  }
+
+  /// Waits for the stream and returns a value from the device.
+  template <class T>
+  T fetch(const T* from) const {
+    T value;
+    copy(&value, from, 1);
+    wait();
+    return value;
+  }
+
+ private:
+  cudaStream_t stream_ = nullptr;
+};
+
+}  // namespace wiremill::cuda

@@ -1,0 +1,93 @@
+#include "core/output_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <random>
+
+#include "wiremill/error.hpp"
+
+namespace wiremill {
+namespace {
+
+// A fixed table, because a signal handler can take no lock.
+std::array<std::atomic<const char*>, 64> partial_files{};
+
+void replace_entry(const char* from, const char* to) {
+  for (auto& entry : partial_files) {
+    if (const char* expected = from; entry.compare_exchange_strong(expected, to)) return;
+  }
+}
+
+}  // namespace
+
+OutputFile::OutputFile(const std::filesystem::path& path)
+    : shown_name_(path == "-" ? "standard output" : path.string()) {
+  struct stat existing{};
+  const bool exists = path != "-" && stat(path.c_str(), &existing) == 0;
+  if (path == "-") {
+    file_ = Descriptor(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+  } else if (!exists) {
+    create_beside(path);
+  } else if (!S_ISREG(existing.st_mode)) {
+    file_ = Descriptor(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  } else if (access(path.c_str(), W_OK) == 0) {
+    // The new file takes the old one's place behind any link, and is no more readable than it was.
+    create_beside(std::filesystem::canonical(path));
+    if (file_.get() >= 0) fchmod(file_.get(), existing.st_mode & ACCESSPERMS);
+  }
+  if (file_.get() < 0) {
+    const int number = errno;
+    replace_entry(partial_.c_str(), nullptr);
+    throw IoError("cannot write " + shown_name_, number);
+  }
+}
+
+void OutputFile::create_beside(const std::filesystem::path& path) {
+  destination_ = path;
+  std::random_device random;
+  partial_ = path.parent_path() / fmt::format(".wiremill-{:08x}{:08x}.partial", random(), random());
+  replace_entry(nullptr, partial_.c_str());
+  file_ = Descriptor(open(partial_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE));
+}
+
+OutputFile::~OutputFile() {
+  if (partial_.empty()) return;
+  unlink(partial_.c_str());
+  replace_entry(partial_.c_str(), nullptr);
+}
+
+void OutputFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(file_.get(), bytes.data(), bytes.size());
+    if (count >= 0) {
+      bytes.remove_prefix(count);
+    } else if (const int number = errno; number != EINTR) {
+      throw IoError("cannot write " + shown_name_, number);
+    }
+  }
+}
+
+void OutputFile::commit() {
+  // Network file systems report a full disk only on close.
+  if (close(file_.release()) != 0 ||
+      (!partial_.empty() && std::rename(partial_.c_str(), destination_.c_str()) != 0)) {
+    const int number = errno;
+    throw IoError("cannot write " + shown_name_, number);
+  }
+  replace_entry(partial_.c_str(), nullptr);
+  partial_.clear();
+}
+
+void OutputFile::discard_all() noexcept {
+  for (const auto& entry : partial_files) {
+    if (const char* path = entry) unlink(path);
+  }
+}
+
+}  // namespace wiremill

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "core/descriptor.hpp"
+
+namespace wiremill {
+
+/// A file that appears whole or not at all: it is written under another name and renamed by commit().
+/// "-", pipes and devices are written directly.
+class OutputFile {
+ public:
+  explicit OutputFile(const std::filesystem::path& path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void write(std::string_view bytes);
+  void commit();
+
+  /// Deletes every output of the process that is not committed. Safe in a signal handler.
+  static void discard_all() noexcept;
+
+ private:
+  void create_beside(const std::filesystem::path& path);
+
+  std::string shown_name_;
+  std::filesystem::path destination_;
+  std::string partial_;  ///< Empty when written directly, and after the commit.
+  Descriptor file_;
+};
+
+}  // namespace wiremill

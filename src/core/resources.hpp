@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+
+#include "core/memory.hpp"
+#include "core/thread_pool.hpp"
+#include "wiremill/context.hpp"
+
+namespace wiremill {
+
+/// What a Context owns.
+struct Resources {
+  ContextOptions options;
+  ThreadPool pool;
+  std::shared_ptr<MemoryPool> memory = std::make_shared<MemoryPool>();
+
+  Resources(const ContextOptions& options, unsigned threads) : options(options), pool(threads) {}
+};
+
+/// Whether CUDA's start-up has been paid for already.
+bool gpu_is_started();
+
+}  // namespace wiremill

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "core/memory.hpp"
+#include "wiremill/table.hpp"
+
+namespace wiremill {
+
+/// Places every buffer of a table in one block, so that one copy moves it between devices.
+/// Each buffer has room for a whole number of 64-row words.
+class TableLayout {
+ public:
+  struct Place {
+    std::size_t values = 0;
+    std::size_t validity = 0;  ///< Meaningful for nullable fields only.
+  };
+
+  TableLayout(std::shared_ptr<const Schema> schema, std::size_t rows);
+
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  [[nodiscard]] const Place& place(std::size_t column) const { return places_[column]; }
+
+  /// The table whose buffers lie in `block`.
+  [[nodiscard]] Table adopt(const Block& block) const;
+
+ private:
+  std::shared_ptr<const Schema> schema_;
+  std::size_t rows_;
+  std::vector<Place> places_;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace wiremill

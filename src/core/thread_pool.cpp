@@ -1,0 +1,78 @@
+#include "core/thread_pool.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+
+namespace wiremill {
+
+struct ThreadPool::Loop {
+  Loop(std::size_t count, const Body& body) : count(count), body(body) {}
+
+  std::size_t count;
+  const Body& body;
+  std::atomic<std::size_t> next = 0;
+  // The rest is guarded by the pool's mutex.
+  unsigned active_workers = 0;
+  bool done = false;
+  std::exception_ptr failure;
+  std::condition_variable finished;
+
+  std::exception_ptr drain(unsigned worker) {
+    try {
+      for (std::size_t index = next++; index < count; index = next++) body(index, worker);
+      return nullptr;
+    } catch (...) {
+      next = count;
+      return std::current_exception();
+    }
+  }
+};
+
+ThreadPool::~ThreadPool() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_all();
+}
+
+void ThreadPool::for_each(std::size_t count, const Body& body) {
+  if (count == 0) return;
+  if (count == 1) {
+    body(0, caller_slot());
+    return;
+  }
+  Loop loop(count, body);
+  std::unique_lock lock(mutex_);
+  while (workers_.size() < std::min<std::size_t>(count, threads_)) {
+    workers_.emplace_back([this, worker = static_cast<unsigned>(workers_.size())] { work(worker); });
+  }
+  loops_.push_back(&loop);
+  lock.unlock();
+  wake_.notify_all();
+  lock.lock();
+  loop.finished.wait(lock, [&] { return loop.done; });
+  if (loop.failure) std::rethrow_exception(loop.failure);
+}
+
+void ThreadPool::work(unsigned worker) {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    wake_.wait(lock, [&] { return stopping_ || !loops_.empty(); });
+    if (stopping_) return;
+    Loop& loop = *loops_.front();
+    ++loop.active_workers;
+    lock.unlock();
+    std::exception_ptr failure = loop.drain(worker);
+    lock.lock();
+    if (!loop.failure) loop.failure = std::move(failure);
+    std::erase(loops_, &loop);
+    if (--loop.active_workers == 0) {
+      loop.done = true;
+      loop.finished.notify_one();
+    }
+  }
+}
+
+}  // namespace wiremill

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace wiremill {
+
+/// Runs loops on a fixed number of threads. Several threads may submit loops at once; the oldest goes first,
+/// so one stage of a pipeline fills the gaps that another leaves.
+class ThreadPool {
+ public:
+  /// Takes the loop index, and a number below worker_slots() that no concurrent call of this loop has.
+  using Body = std::function<void(std::size_t index, unsigned worker)>;
+
+  explicit ThreadPool(unsigned threads) : threads_(threads) {}
+  ~ThreadPool();
+
+  [[nodiscard]] unsigned threads() const { return threads_; }
+
+  /// One more than threads(): the last slot is the submitting thread's.
+  [[nodiscard]] unsigned worker_slots() const { return threads_ + 1; }
+  [[nodiscard]] unsigned caller_slot() const { return threads_; }
+
+  /// Calls body for 0 to count - 1, starting them in that order, and waits. The first exception ends the
+  /// loop early and is rethrown. A body must not submit a loop itself.
+  void for_each(std::size_t count, const Body& body);
+
+ private:
+  struct Loop;
+
+  void work(unsigned worker);
+
+  unsigned threads_;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::deque<Loop*> loops_;
+  bool stopping_ = false;
+  std::vector<std::jthread> workers_;
+};
+
+}  // namespace wiremill

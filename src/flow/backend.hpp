@@ -1,0 +1,84 @@
+// What a device must do for the flow engine. The rules are shared; a back end only schedules them.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "core/resources.hpp"
+#include "core/table_layout.hpp"
+#include "flow/fragments.hpp"
+#include "flow/round.hpp"
+#include "flow/row_writer.hpp"
+#include "packet/decode.hpp"
+
+namespace wiremill::flow {
+
+using SkipCounts = std::array<u64, packet::skip_names.size()>;
+
+/// Room for the decoded packets of one round, on the back end's device.
+class PacketStore {
+ public:
+  virtual ~PacketStore() = default;
+};
+
+/// What decoding found in a round besides its packets.
+struct Findings {
+  SkipCounts skipped{};
+  std::vector<Fragment> fragments;
+};
+
+struct FoldResult {
+  std::size_t finished_rows = 0;
+  /// Counted before any were ended by the sweep.
+  std::size_t open_before_sweep = 0;
+  std::size_t open_after_sweep = 0;
+};
+
+struct BackendOptions {
+  packet::DecodeOptions decode;
+  u32 round_records = 0;
+  /// A hint for sizing; the results do not depend on it.
+  u64 expected_bytes = 0;
+};
+
+/// The first four calls come from the reading side of the pipeline, and run at the same time as the rest.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// How many rounds the reader should stay ahead of what the folding needs.
+  [[nodiscard]] virtual u32 read_ahead_rounds() const = 0;
+
+  /// The store lives as long as the back end.
+  virtual PacketStore& make_store() = 0;
+
+  /// Decodes frames into a store from `position` on, now or later. Called on several workers at once.
+  virtual void decode(PacketStore& store, u32 position, const u8* bytes,
+                      std::span<const packet::Frame> frames, unsigned worker) = 0;
+
+  /// Starts whatever decode() has put off.
+  virtual void flush() = 0;
+
+  /// Waits until a store that is full and flushed has been decoded. Called once for each use of a store.
+  virtual Findings collect(PacketStore& store) = 0;
+
+  /// Adds a round's packets to their flows, after putting `resolved` in their places. Frees the store for
+  /// reuse, and forgets the finished rows of the round before.
+  virtual FoldResult fold(PacketStore& store, std::span<const Fragment> resolved, const Round& round) = 0;
+
+  /// Writes some of the round's finished rows, which are ordered by their first record, to host memory.
+  virtual void write_rows(std::size_t first, std::size_t count, const ColumnPlaces& places,
+                          std::span<std::byte> block) = 0;
+};
+
+std::unique_ptr<Backend> make_cpu_backend(Resources& resources, const BackendOptions& options);
+
+/// Only in a build with CUDA. Throws DeviceError.
+std::unique_ptr<Backend> make_cuda_backend(Resources& resources, const BackendOptions& options);
+
+/// Keeps crafted traffic from steering its flows into one slot of a hash table.
+u64 random_hash_seed();
+
+}  // namespace wiremill::flow

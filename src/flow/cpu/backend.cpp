@@ -1,0 +1,225 @@
+// The CPU decodes packets while their bytes are in cache, and folds them in partitions by key.
+#include "flow/backend.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <mutex>
+#include <numeric>
+#include <utility>
+
+#include "core/parallel_sort.hpp"
+#include "flow/cpu/partition.hpp"
+#include "flow/cpu/prefetch.hpp"
+#include "flow/cpu/rows.hpp"
+
+namespace wiremill::flow {
+namespace cpu {
+namespace {
+
+using packet::Packet;
+
+constexpr u32 skipped_hash = 0;
+
+struct Store final : PacketStore {
+  Store(MemoryPool& memory, std::size_t capacity)
+      : block(memory.allocate(capacity * (sizeof(Packet) + sizeof(u32)))),
+        packets(reinterpret_cast<Packet*>(block.get())),
+        hashes(reinterpret_cast<u32*>(packets + capacity)) {}
+
+  Block block;
+  Packet* packets;
+  u32* hashes;  ///< Apart from the packets, so that partitioning reads little memory.
+  std::mutex mutex;
+  Findings findings;
+};
+
+struct Route {
+  u32 position;
+  u32 hash;
+};
+
+/// A run of a round's packets, listed by partition.
+struct Slice {
+  static constexpr std::size_t records = 16384;
+
+  std::vector<Route> routes;
+  std::vector<u32> starts;
+
+  [[nodiscard]] std::span<const Route> of(std::size_t partition) const {
+    return std::span(routes).subspan(starts[partition], starts[partition + 1] - starts[partition]);
+  }
+};
+
+struct alignas(64) Scratch {
+  std::vector<Route> routes;
+  Grouping grouping;
+};
+
+/// Enough that a partition's share of a round fits in a core's cache, and few for a small input.
+std::size_t partition_count(const BackendOptions& options, unsigned threads) {
+  constexpr u64 bytes_per_partition = 1 << 20;
+  constexpr u64 records_per_partition = 2048;
+  const u64 for_a_round = larger<u64>(options.round_records / records_per_partition, u64{2} * threads);
+  return std::clamp<u64>(options.expected_bytes / bytes_per_partition, 1, for_a_round);
+}
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend(Resources& resources, const BackendOptions& options)
+      : resources_(resources),
+        options_(options),
+        arena_(resources.memory),
+        partitions_(partition_count(options, resources.pool.threads()), Partition(arena_)),
+        scratch_(resources.pool.worker_slots()) {}
+
+  [[nodiscard]] u32 read_ahead_rounds() const override { return 1; }
+
+  PacketStore& make_store() override {
+    return stores_.emplace_back(*resources_.memory, options_.round_records);
+  }
+
+  void decode(PacketStore& target, u32 position, const u8* bytes, std::span<const packet::Frame> frames,
+              unsigned /*worker*/) override {
+    auto& store = static_cast<Store&>(target);
+    const packet::DecodeOptions options = options_.decode;
+    Findings found;
+    for (const packet::Frame& frame : frames) {
+      Packet& packet = store.packets[position];
+      const packet::Datagrams datagrams = packet::decode(bytes + frame.offset, frame, options, packet);
+      if (packet.observation.skip == packet::Skip::none) {
+        store.hashes[position] = hash_of(packet.key);
+        if (datagrams.any())
+          found.fragments.push_back({.packet = packet, .datagrams = datagrams, .position = position});
+      } else {
+        store.hashes[position] = skipped_hash;
+        ++found.skipped[static_cast<std::size_t>(packet.observation.skip)];
+      }
+      ++position;
+    }
+    const std::scoped_lock lock(store.mutex);
+    Findings& all = store.findings;
+    std::ranges::transform(all.skipped, found.skipped, all.skipped.begin(), std::plus{});
+    all.fragments.insert(all.fragments.end(), found.fragments.begin(), found.fragments.end());
+  }
+
+  void flush() override {}
+
+  Findings collect(PacketStore& store) override {
+    return std::exchange(static_cast<Store&>(store).findings, {});
+  }
+
+  FoldResult fold(PacketStore& source, std::span<const Fragment> resolved, const Round& round) override {
+    auto& store = static_cast<Store&>(source);
+    ThreadPool& pool = resources_.pool;
+    for (const Fragment& fragment : resolved) {
+      store.packets[fragment.position] = fragment.packet;
+      store.hashes[fragment.position] = hash_of(fragment.packet.key);
+    }
+    slices_.resize(divide_up(round.records, Slice::records));
+    pool.for_each(slices_.size(), [&](std::size_t index, unsigned) { route(store, round.records, index); });
+    pool.for_each(partitions_.size(),
+                  [&](std::size_t index, unsigned worker) { fold_partition(store, round, index, worker); });
+
+    FoldResult result{.open_before_sweep = open_flows()};
+    if (round.sweeps) {
+      if (!client_block_ && !round.is_last) client_block_ = map_zeroed(ClientMemory::bytes);
+      pool.for_each(partitions_.size(),
+                    [&](std::size_t index, unsigned) { partitions_[index].sweep(round, clients()); });
+    }
+    std::vector<std::span<FinishedRow>> finished;
+    finished.reserve(partitions_.size());
+    for (Partition& partition : partitions_) finished.push_back(partition.finished());
+    parallel_sort(pool, finished, rows_);
+    result.finished_rows = rows_.size();
+    result.open_after_sweep = open_flows();
+    any_expired_ = any_expired_ || result.open_after_sweep < result.open_before_sweep;
+    return result;
+  }
+
+  void write_rows(std::size_t first, std::size_t count, const ColumnPlaces& places,
+                  std::span<std::byte> block) override {
+    cpu::write_rows(resources_.pool, std::span(rows_).subspan(first, count), places, block);
+  }
+
+ private:
+  [[nodiscard]] u32 hash_of(const FlowKey& key) const {
+    return larger(static_cast<u32>(key.hash(seed_)), skipped_hash + 1);
+  }
+
+  /// Takes the top of the hash, and leaves the bottom to the tables.
+  [[nodiscard]] std::size_t partition_of(u32 hash) const { return hash * partitions_.size() >> 32; }
+
+  [[nodiscard]] ClientMemory clients() const {
+    return ClientMemory(reinterpret_cast<u64*>(client_block_.get()));
+  }
+
+  [[nodiscard]] std::size_t open_flows() const {
+    std::size_t count = 0;
+    for (const Partition& partition : partitions_) count += partition.open_flows();
+    return count;
+  }
+
+  void route(const Store& store, u32 records, std::size_t index) {
+    Slice& slice = slices_[index];
+    const auto begin = static_cast<u32>(index * Slice::records);
+    const auto end = smaller<u32>(records, begin + Slice::records);
+    // Counting two places up and filling from one place up leaves each entry at its partition's start.
+    slice.starts.assign(partitions_.size() + 2, 0);
+    u32* const cursors = slice.starts.data() + 1;
+    for (u32 position = begin; position < end; ++position) {
+      const u32 hash = store.hashes[position];
+      if (hash != skipped_hash) ++cursors[partition_of(hash) + 1];
+    }
+    std::partial_sum(slice.starts.begin(), slice.starts.end(), slice.starts.begin());
+    slice.routes.resize(slice.starts.back());
+    for (u32 position = begin; position < end; ++position) {
+      const u32 hash = store.hashes[position];
+      if (hash != skipped_hash)
+        slice.routes[cursors[partition_of(hash)]++] = {.position = position, .hash = hash};
+    }
+  }
+
+  void fold_partition(const Store& store, const Round& round, std::size_t index, unsigned worker) {
+    constexpr std::size_t lead = 16;
+    auto& [routes, grouping] = scratch_[worker];
+    routes.clear();
+    for (const Slice& slice : slices_)
+      routes.insert(routes.end(), slice.of(index).begin(), slice.of(index).end());
+    const auto held = partitions_[index].begin_round();
+    if (held.empty() && routes.empty()) return;
+
+    grouping.reset(held.size() + routes.size());
+    for (const HeldPacket& waiting : held) {
+      grouping.add({.packet = &waiting.packet, .record = waiting.record}, hash_of(waiting.packet.key));
+    }
+    for (std::size_t at = 0; at < routes.size(); ++at) {
+      if (at + lead < routes.size()) prefetch(store.packets[routes[at + lead].position]);
+      const Route route = routes[at];
+      grouping.add({.packet = &store.packets[route.position], .record = round.first_record + route.position},
+                   route.hash);
+    }
+    grouping.finish();
+    partitions_[index].fold(grouping, round, any_expired_ ? clients() : ClientMemory(), worker);
+  }
+
+  Resources& resources_;
+  BackendOptions options_;
+  u64 seed_ = random_hash_seed();
+  std::deque<Store> stores_;
+  FlowArena arena_;
+  std::vector<Partition> partitions_;
+  std::vector<Slice> slices_;
+  std::vector<Scratch> scratch_;
+  Block client_block_;
+  bool any_expired_ = false;
+  std::vector<FinishedRow> rows_;
+};
+
+}  // namespace
+}  // namespace cpu
+
+std::unique_ptr<Backend> make_cpu_backend(Resources& resources, const BackendOptions& options) {
+  return std::make_unique<cpu::CpuBackend>(resources, options);
+}
+
+}  // namespace wiremill::flow

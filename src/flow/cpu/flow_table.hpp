@@ -1,0 +1,112 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "core/memory.hpp"
+#include "flow/flow_state.hpp"
+
+namespace wiremill::flow::cpu {
+
+/// Memory for flows, handed to all partitions in chunks so that they share huge pages.
+class FlowArena {
+ public:
+  static constexpr u32 chunk_flows = 64;
+
+  explicit FlowArena(std::shared_ptr<MemoryPool> memory) : memory_(std::move(memory)) {}
+
+  /// Room for chunk_flows flows, valid as long as the arena. `worker` keeps threads off each other's pages.
+  Flow* allocate_chunk(unsigned worker);
+
+ private:
+  struct Remainder {
+    Flow* next = nullptr;
+    std::size_t chunks = 0;
+  };
+
+  std::shared_ptr<MemoryPool> memory_;
+  std::mutex mutex_;
+  std::vector<Block> blocks_;
+  std::vector<Remainder> remainders_;
+};
+
+/// The open flows of one partition, by key. A flow is known by its slot.
+class FlowTable {
+ public:
+  static constexpr u32 no_slot = ~0U;
+
+  explicit FlowTable(FlowArena& arena) : arena_(&arena) {}
+
+  [[nodiscard]] std::size_t open_flows() const { return open_flows_; }
+
+  [[nodiscard]] Flow& at(u32 slot) const {
+    return chunks_[slot / FlowArena::chunk_flows][slot % FlowArena::chunk_flows];
+  }
+
+  /// A slot that holds no flow yet, and is in no one's way until it is linked.
+  u32 allocate(unsigned worker);
+  void release(u32 slot) { free_slots_.push_back(slot); }
+
+  /// Makes room to link this many more flows.
+  void reserve(std::size_t more);
+
+  void prefetch(u32 hash) const { __builtin_prefetch(&entries_[hash & mask()]); }
+
+  /// The slot that find() will most likely return, found without touching a flow.
+  [[nodiscard]] u32 likely_slot(u32 hash) const {
+    std::size_t at = hash & mask();
+    while (entries_[at].slot != no_slot && entries_[at].hash != hash) at = (at + 1) & mask();
+    return entries_[at].slot;
+  }
+
+  struct Entry {
+    u32 hash = 0;
+    u32 slot = no_slot;
+  };
+
+  /// The key's entry, or the empty one where it belongs.
+  Entry& find(const FlowKey& key, u32 hash) {
+    for (std::size_t index = hash & mask();; index = (index + 1) & mask()) {
+      Entry& entry = entries_[index];
+      if (entry.slot == no_slot || (entry.hash == hash && at(entry.slot).identity.key == key)) return entry;
+    }
+  }
+
+  /// Makes `slot` the open flow of the key that `entry` was found for.
+  void link(Entry& entry, u32 hash, u32 slot, Nanoseconds last) {
+    if (entry.slot == no_slot) {
+      ++open_flows_;
+    } else {
+      last_times_[entry.slot] = no_time;
+    }
+    entry = {.hash = hash, .slot = slot};
+    last_times_[slot] = last;
+  }
+
+  /// Calls ends(slot, time of its latest packet) for each open flow, and unlinks those for which it is true.
+  template <class Ends>
+  void unlink_if(Ends ends) {
+    const std::size_t before = open_flows_;
+    for (u32 slot = 0; slot < last_times_.size(); ++slot) {
+      if (last_times_[slot] == no_time || !ends(slot, last_times_[slot])) continue;
+      last_times_[slot] = no_time;
+      --open_flows_;
+    }
+    if (open_flows_ != before) rebuild(open_flows_ == 0 ? 0 : entries_.size());
+  }
+
+ private:
+  [[nodiscard]] std::size_t mask() const { return entries_.size() - 1; }
+  void rebuild(std::size_t size);
+
+  FlowArena* arena_;
+  std::vector<Flow*> chunks_;
+  std::vector<u32> free_slots_;
+  /// By slot, and no_time where no open flow is. Kept apart so that a sweep need not touch the flows.
+  std::vector<Nanoseconds> last_times_;
+  std::vector<Entry> entries_;
+  std::size_t open_flows_ = 0;
+};
+
+}  // namespace wiremill::flow::cpu

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "core/cuda/memory.hpp"
+#include "flow/backend.hpp"
+
+namespace wiremill::flow::gpu {
+
+using cuda::DeviceArray;
+using cuda::DeviceMemory;
+using cuda::Stream;
+using packet::Packet;
+
+struct FragmentNote {
+  packet::Datagrams datagrams;
+  u32 position;
+};
+
+struct DecodeCounts {
+  std::array<u32, packet::skip_names.size()> skipped;
+  u32 fragments;
+};
+
+struct Store final : PacketStore {
+  Store(DeviceMemory& memory, std::size_t capacity)
+      : packets(memory, capacity), notes(memory, capacity), counts(memory, 1) {}
+
+  DeviceArray<Packet> packets;
+  DeviceArray<FragmentNote> notes;
+  DeviceArray<DecodeCounts> counts;
+};
+
+/// A frame on its way to the GPU, cut to its headers.
+struct StagedFrame {
+  packet::Frame frame;
+  u32 position;
+};
+
+/// Brings frames to the GPU and decodes them there. Each worker packs headers into one pinned buffer while
+/// its other one is being copied.
+class Decoder {
+ public:
+  Decoder(DeviceMemory& memory, unsigned workers, const BackendOptions& options);
+
+  std::unique_ptr<Store> make_store();
+  void stage(Store& store, u32 position, const u8* bytes, std::span<const packet::Frame> frames,
+             unsigned worker);
+  void flush();
+
+  /// These two run on the caller's stream.
+  Findings collect(Store& store, const Stream& stream);
+  void replace(Store& store, std::span<const Fragment> fragments, const Stream& stream);
+
+ private:
+  struct alignas(64) Lane {
+    Store* store = nullptr;
+    std::vector<StagedFrame> frames;
+    std::size_t header_bytes = 0;
+    unsigned half = 0;
+    std::array<cuda::Event, 2> copied;
+  };
+
+  [[nodiscard]] std::byte* pinned_of(unsigned worker) const;
+  void send(unsigned worker);
+
+  DeviceMemory& memory_;
+  BackendOptions options_;
+  std::size_t buffer_bytes_;
+  Block pinned_;
+  DeviceArray<std::byte> arrived_;
+  DeviceArray<Fragment> fragments_;
+  std::vector<Lane> lanes_;
+  cuda::Event decoded_;
+  /// Few, because streams share the driver's hardware queues with the one that folds.
+  std::array<Stream, 3> streams_;
+};
+
+}  // namespace wiremill::flow::gpu

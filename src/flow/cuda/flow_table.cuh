@@ -1,0 +1,44 @@
+// The operations that kernels have on a TableView.
+#pragma once
+
+#include "flow/cuda/flow_table.hpp"
+
+namespace wiremill::flow::gpu {
+
+inline constexpr u32 no_entry = ~0U;
+
+/// The index of the key's entry, or no_entry. Not while other threads insert.
+__device__ inline u32 find_entry(const TableView& table, const FlowKey& key) {
+  const auto hash = static_cast<u32>(key.hash(table.seed));
+  for (u32 at = hash & table.mask;; at = (at + 1) & table.mask) {
+    const TableEntry entry = table.entries[at];
+    if (entry.slot == TableEntry::vacant) return no_entry;
+    if (entry.slot != TableEntry::erased && entry.hash == hash &&
+        table.flows.at(entry.slot).identity.key == key)
+      return at;
+  }
+}
+
+/// Adds an entry for a key that has none.
+__device__ inline void insert_entry(TableEntry* entries, u32 mask, TableEntry entry) {
+  u32 at = entry.hash & mask;
+  while (atomicCAS(&entries[at].slot, TableEntry::vacant, entry.slot) != TableEntry::vacant)
+    at = (at + 1) & mask;
+  entries[at].hash = entry.hash;
+}
+
+__device__ inline u32 allocate_slot(const TableView& table) {
+  const u32 nth = atomicAdd(&table.counts->allocated, 1);
+  return nth < table.free_count ? table.free_slots[table.free_count - 1 - nth]
+                                : table.first_unused_slot + (nth - table.free_count);
+}
+
+__device__ inline void finish_row(const TableView& table, u32 slot, EndReason cause) {
+  Identity& identity = table.flows.at(slot).identity;
+  identity.end_cause = cause;
+  const u32 nth = atomicAdd(&table.counts->finished, 1);
+  table.finished_records[nth] = identity.first_record;
+  table.finished_slots[nth] = slot;
+}
+
+}  // namespace wiremill::flow::gpu

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "flow/cuda/flow_table.hpp"
+#include "flow/row_writer.hpp"
+
+namespace wiremill::flow::gpu {
+
+/// Computes the columns of the flows in `slots` into a block on the device.
+void write_rows(const cuda::Stream& stream, FlowSlots flows, const u32* slots, u32 count,
+                const ColumnPlaces& places, std::byte* block);
+
+}  // namespace wiremill::flow::gpu

@@ -1,0 +1,170 @@
+#include "flow/engine.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
+#include <utility>
+
+#include "flow/device_choice.hpp"
+#include "wiremill/error.hpp"
+
+namespace wiremill::flow {
+namespace {
+
+Nanoseconds to_nanoseconds(double seconds) {
+  constexpr double a_century = 3.2e9;
+  return std::llround(std::min(seconds, a_century) * one_second);
+}
+
+Rules rules_of(const FlowOptions& options, const Limits& limits) {
+  if (!(options.idle_timeout > 0)) {
+    throw UsageError(fmt::format("the idle timeout must be above 0 seconds, not {}", options.idle_timeout));
+  }
+  if (!(options.active_timeout >= 0)) {
+    throw UsageError(
+        fmt::format("the active timeout must be 0 (none) or more seconds, not {}", options.active_timeout));
+  }
+  return {
+      .idle_timeout = to_nanoseconds(options.idle_timeout),
+      .active_timeout = options.active_timeout == 0 ? end_of_time : to_nanoseconds(options.active_timeout),
+      .max_packets = limits.max_row_packets};
+}
+
+/// When an epoch's records end: the median of the last three, which one wild timestamp cannot move far.
+Nanoseconds closing_time(const Epoch& epoch) {
+  std::vector<Nanoseconds> times;
+  for (const auto& [record, time] : epoch.final_times) times.push_back(time);
+  std::ranges::sort(times);
+  return times.empty() ? no_time : times[times.size() / 2];
+}
+
+}  // namespace
+
+u64 random_hash_seed() {
+  std::random_device random;
+  return u64{random()} << 32 | random();
+}
+
+Engine::Engine(Context context, const std::vector<CaptureInput>& inputs, const FlowOptions& options,
+               const Limits& limits)
+    : context_(std::move(context)),
+      limits_(limits),
+      rules_(rules_of(options, limits)),
+      schema_(options),
+      reader_(context_.resources().pool, inputs, options.batch_bytes, stop_.get_token()),
+      backend_(choose_backend(options)),
+      window_(reader_, *backend_, limits.round_records, stop_) {}
+
+std::unique_ptr<Backend> Engine::choose_backend(const FlowOptions& options) {
+  stats_.input = reader_.report();
+  const std::optional<u64> total = reader_.progress().bytes_total;
+  const BackendOptions backend_options{
+      .decode = {.open_tunnels = options.open_tunnels,
+                 .key_by_vlan = options.key.vlan,
+                 .key_by_tunnel = options.key.tunnel,
+                 .key_by_interface = options.key.interface},
+      .round_records = limits_.round_records,
+      .expected_bytes = total == reader_.plain_bytes() ? reader_.plain_bytes() : ~u64{0}};
+  DeviceChoice choice = choose_device(context_.resources(), backend_options, reader_.plain_bytes());
+  stats_.device = choice.device;
+  stats_.device_note = std::move(choice.note);
+  return std::move(choice.backend);
+}
+
+std::optional<Table> Engine::next() {
+  if (failure_) std::rethrow_exception(failure_);
+  try {
+    while (written_rows_ == finished_rows_) {
+      if (!fold_round()) return std::nullopt;
+    }
+    if (stop_.stop_requested()) throw Cancelled();
+    return write_batch();
+  } catch (...) {
+    // A round that failed half-way cannot be repeated, and going on would lose its rows.
+    failure_ = std::current_exception();
+    throw;
+  }
+}
+
+FragmentSet Engine::collect(Epoch* epoch) {
+  if (epoch == nullptr) return {};
+  Findings findings = backend_->collect(*epoch->store);
+  for (std::size_t reason = 0; reason < skipped_.size(); ++reason)
+    skipped_[reason] += findings.skipped[reason];
+  return FragmentSet(std::move(findings.fragments));
+}
+
+/// The times of the rounds that follow, up to the first that ends too late for disorder to reach back.
+std::vector<TimeRange> Engine::look_ahead(Epoch& epoch) {
+  normalise(epoch.times);
+  const Nanoseconds latest = epoch.times.empty() ? 0 : epoch.times.back().last;
+  std::vector<TimeRange> upcoming;
+  for (u64 ahead = 1; ahead <= max_lookahead_rounds; ++ahead) {
+    Epoch* later = window_.wait_for(round_ + ahead);
+    if (later == nullptr) break;
+    normalise(later->times);
+    upcoming.insert(upcoming.end(), later->times.begin(), later->times.end());
+    if (closing_time(*later) > latest && closing_time(*later) - latest > max_disorder) break;
+  }
+  normalise(upcoming);
+  return upcoming;
+}
+
+bool Engine::fold_round() {
+  Epoch* epoch = window_.wait_for(round_);
+  if (epoch == nullptr) {
+    stats_.input = reader_.report();
+    stats_.packets_read = reader_.records_read();
+    stats_.packets_in_flows = stats_.packets_read - std::reduce(skipped_.begin(), skipped_.end());
+    for (std::size_t reason = 1; reason < skipped_.size(); ++reason) {
+      if (skipped_[reason] != 0)
+        stats_.packets_skipped[std::string(packet::skip_names[reason])] = skipped_[reason];
+    }
+    return false;
+  }
+  Epoch* next_epoch = window_.wait_for(round_ + 1);
+  const std::vector<TimeRange> upcoming = look_ahead(*epoch);
+  auto& [previous, current, next] = fragments_;
+  previous = std::exchange(current, round_ == 0 ? collect(epoch) : std::move(next));
+  next = collect(next_epoch);
+
+  // A sweep visits every open flow, so it waits until enough packets have come to pay for it.
+  constexpr u64 flows_per_record = 8;
+  records_since_sweep_ += epoch->records;
+  const bool is_last = next_epoch == nullptr;
+  const bool sweeps =
+      is_last || (!upcoming.empty() && records_since_sweep_ * flows_per_record >= open_flows_);
+  if (sweeps) records_since_sweep_ = 0;
+  const Round round{.number = round_,
+                    .first_record = round_ * limits_.round_records,
+                    .records = epoch->records,
+                    .rules = rules_,
+                    .upcoming = {.ranges = upcoming.data(), .count = static_cast<u32>(upcoming.size())},
+                    .sweeps = sweeps,
+                    .is_last = is_last,
+                    .end_time = larger<Nanoseconds>(closing_time(*epoch), 0)};
+  const FoldResult result =
+      backend_->fold(*epoch->store, current.resolve(previous, next, context_.resources().pool), round);
+  window_.pop();
+  ++round_;
+  open_flows_ = result.open_after_sweep;
+  stats_.peak_open_flows = larger<u64>(stats_.peak_open_flows, result.open_before_sweep);
+  finished_rows_ = result.finished_rows;
+  written_rows_ = 0;
+  return true;
+}
+
+Table Engine::write_batch() {
+  const std::size_t rows = smaller(limits_.batch_rows, finished_rows_ - written_rows_);
+  const TableLayout layout(schema_.schema(), rows);
+  const Block block = context_.resources().memory->allocate(layout.bytes());
+  backend_->write_rows(written_rows_, rows, schema_.places_in(layout), {block.get(), layout.bytes()});
+  written_rows_ += rows;
+  stats_.flows += rows;
+  return layout.adopt(block);
+}
+
+}  // namespace wiremill::flow

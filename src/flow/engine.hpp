@@ -1,0 +1,65 @@
+#pragma once
+
+#include <array>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <vector>
+
+#include "capture/reader.hpp"
+#include "flow/backend.hpp"
+#include "flow/schema.hpp"
+#include "flow/window.hpp"
+#include "wiremill/flow.hpp"
+
+namespace wiremill::flow {
+
+/// Part of the definition of the table, and so no options. Tests shrink them to reach every border.
+struct Limits {
+  u32 round_records = 1U << 19;
+  u32 max_row_packets = Rules{}.max_packets;
+  std::size_t batch_rows = std::size_t{1} << 16;
+};
+
+/// Drives a back end through the stream, one round at a time.
+class Engine {
+ public:
+  Engine(Context context, const std::vector<CaptureInput>& inputs, const FlowOptions& options,
+         const Limits& limits = {});
+
+  [[nodiscard]] const Schema& schema() const { return *schema_.schema(); }
+  [[nodiscard]] const FlowStats& stats() const { return stats_; }
+  [[nodiscard]] Progress progress() const { return reader_.progress(); }
+  void cancel() { stop_.request_stop(); }
+
+  std::optional<Table> next();
+
+ private:
+  std::unique_ptr<Backend> choose_backend(const FlowOptions& options);
+  bool fold_round();
+  FragmentSet collect(Epoch* epoch);
+  std::vector<TimeRange> look_ahead(Epoch& epoch);
+  Table write_batch();
+
+  Context context_;
+  Limits limits_;
+  Rules rules_;
+  FlowSchema schema_;
+  FlowStats stats_;
+  std::stop_source stop_;
+  capture::Reader reader_;
+  std::unique_ptr<Backend> backend_;
+  Window window_;
+
+  u64 round_ = 0;
+  std::array<FragmentSet, 3> fragments_;  ///< Of the previous, the current and the next round.
+  SkipCounts skipped_{};
+  std::size_t open_flows_ = 0;
+  u64 records_since_sweep_ = 0;
+  std::size_t finished_rows_ = 0;
+  std::size_t written_rows_ = 0;
+  std::exception_ptr failure_;
+};
+
+}  // namespace wiremill::flow

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "core/thread_pool.hpp"
+#include "packet/packet.hpp"
+
+namespace wiremill::flow {
+
+struct Fragment {
+  packet::Packet packet;
+  packet::Datagrams datagrams;
+  u32 position;  ///< Among the records of its round.
+};
+
+/// The IP fragments of one round. Only a datagram's first fragment has ports, so the others borrow its key.
+class FragmentSet {
+ public:
+  FragmentSet() = default;
+  explicit FragmentSet(std::vector<Fragment> fragments);
+
+  /// Gives each later fragment the key of the first fragment that is nearest to it in time, in this round or
+  /// the ones beside it. One that has none keeps a key without ports. Returns the later fragments.
+  std::span<const Fragment> resolve(const FragmentSet& previous, const FragmentSet& next, ThreadPool& pool);
+
+ private:
+  struct First {
+    u64 datagram;
+    Nanoseconds time;
+    u32 position;
+    u32 index;  ///< In fragments_.
+    bool carrier;
+
+    auto operator<=>(const First&) const = default;
+  };
+
+  static void resolve_one(Fragment& later, const std::array<const FragmentSet*, 3>& sets);
+
+  /// First those that are only first fragments, then those that are both kinds, then the later ones.
+  std::vector<Fragment> fragments_;
+  std::size_t both_begin_ = 0;
+  std::size_t later_begin_ = 0;
+  std::vector<First> firsts_;  ///< Sorted.
+};
+
+}  // namespace wiremill::flow

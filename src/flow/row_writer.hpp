@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+
+#include "flow/columns.hpp"
+
+namespace wiremill::flow {
+
+/// Where each column of visit_columns lies in a table's block.
+struct ColumnPlaces {
+  static constexpr u32 absent = ~0U;
+
+  std::array<u32, column_count> values;
+  std::array<u32, column_count> validity;
+};
+
+/// A visitor that stores one row. `Validity` is called with a column's index and whether the row has a value
+/// there: the devices gather those bits in different ways.
+template <class Validity>
+struct RowWriter {
+  const ColumnPlaces& places;
+  std::byte* block;
+  std::size_t row;
+  Validity validity;
+  u32 column = 0;
+
+  template <class T>
+  WIREMILL_HD_INLINE void operator()(const Name& /*name*/, T value) {
+    const u32 offset = places.values[column++];
+    if (offset != ColumnPlaces::absent) reinterpret_cast<T*>(block + offset)[row] = value;
+  }
+
+  template <class T>
+  WIREMILL_HD_INLINE void operator()(const Name& name, Maybe<T> value) {
+    validity(column, value.defined);
+    (*this)(name, value.value);
+  }
+};
+
+}  // namespace wiremill::flow

@@ -1,0 +1,88 @@
+#include <arrow/array.h>
+#include <parquet/arrow/schema.h>
+#include <parquet/column_writer.h>
+#include <parquet/file_writer.h>
+
+#include <utility>
+
+#include "core/resources.hpp"
+#include "io/arrow_bridge.hpp"
+#include "io/encoders.hpp"
+
+namespace wiremill::io {
+namespace {
+
+/// A row group is buffered, compressed, until it has at least this many rows.
+constexpr std::int64_t row_group_rows = std::int64_t{1} << 17;
+
+std::shared_ptr<parquet::WriterProperties> properties_for(const Schema& schema) {
+  parquet::WriterProperties::Builder builder;
+  // Building dictionaries costs more time than it saves the compressor.
+  builder.compression(parquet::Compression::ZSTD)->compression_level(1)->disable_dictionary();
+  builder.write_batch_size(8192)->disable_write_page_index();
+  builder.set_size_statistics_level(parquet::SizeStatisticsLevel::None);
+  for (const Field& field : schema) {
+    if (field.type == Type::label) builder.enable_dictionary(field.name);
+  }
+  return builder.build();
+}
+
+/// Drives Parquet's column writers itself, so that they run on the context's threads and not on Arrow's.
+class ParquetEncoder final : public TableSink {
+ public:
+  ParquetEncoder(Context context, const Schema& schema, const std::filesystem::path& path)
+      : context_(std::move(context)),
+        schema_(to_arrow(schema)),
+        output_(std::make_shared<ArrowOutput>(path)) {
+    const auto properties = properties_for(schema);
+    std::shared_ptr<parquet::SchemaDescriptor> descriptor;
+    check(parquet::arrow::ToParquetSchema(schema_.get(), *properties, *arrow_properties_, &descriptor));
+    writer_ = parquet::ParquetFileWriter::Open(
+        output_, std::static_pointer_cast<parquet::schema::GroupNode>(descriptor->schema_root()), properties);
+  }
+
+  ~ParquetEncoder() override { output_->abandon(); }
+
+  void write(const Table& table) override {
+    const auto batch = to_arrow(context_, table, schema_);
+    if (group_ == nullptr) group_ = writer_->AppendBufferedRowGroup();
+    context_.resources().pool.for_each(table.schema().size(), [&](std::size_t column, unsigned) {
+      write_column(*group_->column(static_cast<int>(column)), *batch->column(static_cast<int>(column)),
+                   table.column(column), table.schema()[column].nullable);
+    });
+    if (group_->num_rows() >= row_group_rows) std::exchange(group_, nullptr)->Close();
+    output_->raise_failure();
+  }
+
+  void finish() override {
+    writer_->Close();
+    output_->commit();
+  }
+
+ private:
+  void write_column(parquet::ColumnWriter& writer, const arrow::Array& array, const Column& column,
+                    bool nullable) const {
+    std::vector<std::int16_t> levels(nullable ? array.length() : 0);
+    for (std::size_t row = 0; row < levels.size(); ++row) levels[row] = column.has_value(row) ? 1 : 0;
+    parquet::ArrowWriteContext scratch(arrow::default_memory_pool(), arrow_properties_.get());
+    check(writer.WriteArrow(nullable ? levels.data() : nullptr, nullptr, array.length(), array, &scratch,
+                            nullable));
+  }
+
+  Context context_;
+  std::shared_ptr<arrow::Schema> schema_;
+  std::shared_ptr<ArrowOutput> output_;
+  std::shared_ptr<parquet::ArrowWriterProperties> arrow_properties_ =
+      parquet::default_arrow_writer_properties();
+  std::unique_ptr<parquet::ParquetFileWriter> writer_;
+  parquet::RowGroupWriter* group_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<TableSink> open_parquet_encoder(const Context& context, const Schema& schema,
+                                                const std::filesystem::path& path) {
+  return std::make_unique<ParquetEncoder>(context, schema, path);
+}
+
+}  // namespace wiremill::io

@@ -1,0 +1,136 @@
+// What decoding keeps of a packet.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "core/portable.hpp"
+
+namespace wiremill::packet {
+
+namespace protocol {
+inline constexpr u8 icmp = 1;
+inline constexpr u8 ipv4 = 4;
+inline constexpr u8 tcp = 6;
+inline constexpr u8 udp = 17;
+inline constexpr u8 ipv6 = 41;
+inline constexpr u8 gre = 47;
+inline constexpr u8 icmpv6 = 58;
+inline constexpr u8 sctp = 132;
+inline constexpr u8 udp_lite = 136;
+}  // namespace protocol
+
+namespace tcp {
+inline constexpr u8 fin = 0x01;
+inline constexpr u8 syn = 0x02;
+inline constexpr u8 rst = 0x04;
+inline constexpr u8 ack = 0x10;
+}  // namespace tcp
+
+/// Sixteen bytes in network order, held as two little-endian words. IPv4 is ::ffff:a.b.c.d.
+struct Address {
+  u64 front;
+  u64 back;
+};
+
+/// Names a conversation. Its two ends are sides 0 and 1, in an order that both directions agree on.
+struct alignas(16) FlowKey {
+  std::array<Address, 2> address;
+  /// For ICMP, the message type and its counterpart, or the type and code of a message that has none.
+  std::array<u16, 2> port;
+  u8 protocol;
+  u8 ip_version;
+  // The rest is zero unless the options add it to the key.
+  u16 interface;
+  u16 vlan;
+  u16 outer_vlan;
+  u32 tunnel;
+
+  [[nodiscard]] WIREMILL_HD_INLINE u64 transport_word() const {
+    return u64{port[0]} | u64{port[1]} << 16 | u64{protocol} << 32 | u64{ip_version} << 40 |
+           u64{interface} << 48;
+  }
+
+  [[nodiscard]] WIREMILL_HD_INLINE u64 path_word() const {
+    return u64{vlan} | u64{outer_vlan} << 16 | u64{tunnel} << 32;
+  }
+
+  WIREMILL_HD_INLINE bool operator==(const FlowKey& other) const {
+    return ((address[0].front ^ other.address[0].front) | (address[0].back ^ other.address[0].back) |
+            (address[1].front ^ other.address[1].front) | (address[1].back ^ other.address[1].back) |
+            (transport_word() ^ other.transport_word()) | (path_word() ^ other.path_word())) == 0;
+  }
+
+  [[nodiscard]] WIREMILL_HD_INLINE u64 hash(u64 seed) const {
+    const u64 ends = mix(address[0].front ^ seed ^ 0x8f1b'bcdc'c3a5'c85dU,
+                         address[0].back ^ seed ^ 0xb492'b66f'be98'f273U) ^
+                     mix(address[1].front ^ seed ^ 0x9ae1'6a3b'2f90'404fU,
+                         address[1].back ^ seed ^ 0xc949'd7c7'509e'6557U);
+    return mix(mix(ends ^ transport_word(), path_word() ^ seed ^ 0xd6e8'feb8'6659'fd93U),
+               0x9e37'79b9'7f4a'7c15U);
+  }
+
+  [[nodiscard]] WIREMILL_HD bool is_icmp() const {
+    return protocol == protocol::icmp || protocol == protocol::icmpv6;
+  }
+};
+
+/// What a packet proves about its sender.
+enum class Role : u8 { unknown, client, server };
+
+/// Why a packet is in no flow.
+enum class Skip : u8 {
+  none,
+  not_ip,
+  unsupported_link,
+  encrypted_link,
+  truncated,
+  malformed,
+  time_out_of_range
+};
+
+inline constexpr std::array<std::string_view, 7> skip_names{
+    "", "not_ip", "unsupported_link", "encrypted_link", "truncated", "malformed", "time_out_of_range"};
+
+namespace trait {
+inline constexpr u8 tcp_header = 0x01;  ///< The flags, sequence number and window are real.
+inline constexpr u8 incomplete_header = 0x02;
+inline constexpr u8 fragment = 0x04;
+inline constexpr u8 later_fragment = 0x08;
+}  // namespace trait
+
+/// What a packet contributes to its flow.
+struct alignas(16) Observation {
+  Nanoseconds time;
+  u32 ip_bytes;
+  u32 payload_bytes;
+  u32 sequence;
+  u16 window;  ///< For ICMP, type * 256 + code.
+  u8 tcp_flags;
+  u8 ttl;
+  u8 header_bytes;  ///< Of the transport header.
+  u8 side;          ///< The sender's.
+  u8 traits;
+  Role role;
+  Skip skip;
+  u8 rounds_held;  ///< For the flow engine.
+
+  [[nodiscard]] WIREMILL_HD bool has(u8 trait) const { return (traits & trait) != 0; }
+};
+
+struct Packet {
+  FlowKey key;
+  Observation observation;
+};
+
+static_assert(sizeof(Packet) == 80);
+
+/// Identifies the fragmented datagrams that a packet is part of; zero where there is none.
+struct Datagrams {
+  u64 own = 0;
+  u64 carrier = 0;  ///< A tunnel's datagram, of which this packet is the first fragment.
+
+  [[nodiscard]] WIREMILL_HD bool any() const { return (own | carrier) != 0; }
+};
+
+}  // namespace wiremill::packet
