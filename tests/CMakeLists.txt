@@ -1,0 +1,18 @@
+add_executable(wiremill-tests
+  support/flow_run.cpp
+  support/random_traffic.cpp
+  core/core_test.cpp
+  packet/decode_test.cpp
+  capture/reader_test.cpp
+  flow/cases_test.cpp
+  flow/clock_test.cpp
+  flow/invariance_test.cpp
+  flow/model_test.cpp
+  flow/rules_test.cpp)
+target_include_directories(wiremill-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(wiremill-tests PRIVATE wiremill_traffic GTest::gmock_main)
+# What the tests exercise is optimised in the library; their own code is mostly macros.
+target_compile_options(wiremill-tests PRIVATE -O0)
+install(TARGETS wiremill-tests RUNTIME COMPONENT developer EXCLUDE_FROM_ALL)
+
+add_test(NAME library COMMAND wiremill-tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -26,7 +26,7 @@ FileCursor::FileCursor(std::unique_ptr<ByteSource> source, std::size_t block_byt
 
 void FileCursor::fill() {
   std::size_t needed = 0;
-  while (frames().size() < 2 && !ended_) {
+  while (frames().size() < frames_for_due && !ended_) {
     const std::size_t missing = needed > walked_ ? needed - walked_ : 0;
     drop_consumed();
     read_until(walked_ + larger(missing, block_bytes_));
@@ -50,8 +50,9 @@ void FileCursor::fill() {
 Nanoseconds FileCursor::due() const {
   const auto waiting = frames();
   if (waiting.empty()) return no_time;
-  const bool has_second = waiting.size() > 1 && waiting[1].time != no_time;
-  return has_second ? smaller(waiting[0].time, waiting[1].time) : waiting[0].time;
+  if (waiting.size() == 1 || waiting[1].time == no_time) return waiting[0].time;
+  const Nanoseconds followers = latest_time(waiting.subspan(1, smaller(waiting.size(), frames_for_due) - 1));
+  return waiting[0].time > followers ? waiting[1].time : waiting[0].time;
 }
 
 const RandomAccess* FileCursor::random_access() const { return source_ ? source_->random_access() : nullptr; }
@@ -67,11 +68,11 @@ void FileCursor::jump(const Position& position) {
 void FileCursor::drop_consumed() {
   frames_.erase(frames_.begin(), frames_.begin() + static_cast<std::ptrdiff_t>(consumed_));
   consumed_ = 0;
-  // At most one frame is left. It moves alone, so that the blocks between it and the next are let go.
-  std::size_t kept = 0;
-  if (!frames_.empty()) {
-    kept = frames_.front().captured_bytes;
-    std::memmove(buffer_.data(), buffer_.data() + std::exchange(frames_.front().offset, 0), kept);
+  // The few frames that are left move one by one, so that other blocks between them are let go.
+  u32 kept = 0;
+  for (Frame& frame : frames_) {
+    std::memmove(buffer_.data() + kept, buffer_.data() + frame.offset, frame.captured_bytes);
+    frame.offset = std::exchange(kept, kept + frame.captured_bytes);
   }
   if (filled_ > walked_) std::memmove(buffer_.data() + kept, buffer_.data() + walked_, filled_ - walked_);
   buffer_offset_ += walked_ - kept;

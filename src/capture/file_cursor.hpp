@@ -28,18 +28,20 @@ struct Position {
 /// Reads one capture in order, on one thread. It alone decides what is the end and what is damage.
 class FileCursor {
  public:
+  static constexpr std::size_t frames_for_due = 3;
+
   /// Reads the first records. Throws IoError, FormatError or Cancelled.
   FileCursor(std::unique_ptr<ByteSource> source, std::size_t block_bytes);
 
-  /// Reads on until two frames are waiting or the file has ended.
+  /// Reads on until frames_for_due are waiting or the file has ended.
   void fill();
 
   [[nodiscard]] std::span<const Frame> frames() const { return std::span(frames_).subspan(consumed_); }
   [[nodiscard]] const u8* bytes() const { return buffer_.data(); }
   void consume(std::size_t count) { consumed_ += count; }
 
-  /// When the next frame is due in a merge with other files, after fill(). Looking one frame further keeps a
-  /// timestamp from the far future from holding up the rest of its file.
+  /// When the next frame is due in a merge with other files, after fill(). That is its time, unless it is
+  /// later than both its followers: a timestamp from the far future must not hold up the rest of its file.
   [[nodiscard]] Nanoseconds due() const;
 
   /// No waiting frame has a later time.

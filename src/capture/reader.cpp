@@ -97,7 +97,7 @@ void Reader::take_turn(Source& source, Nanoseconds limit, u64 goal, const PartCo
   } else {
     do {
       copy_to_merged(cursor);
-    } while (cursor.frames().size() >= 2 && cursor.due() <= limit);
+    } while (cursor.frames().size() >= FileCursor::frames_for_due && cursor.due() <= limit);
     if (merged_bytes_.size() + merged_frames_.size() >= batch_bytes_) deliver_merged(consume);
   }
   cursor.fill();

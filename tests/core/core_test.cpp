@@ -1,0 +1,144 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <atomic>
+#include <filesystem>
+#include <fstream>
+#include <random>
+#include <stdexcept>
+#include <thread>
+
+#include "core/output_file.hpp"
+#include "core/parallel_sort.hpp"
+#include "core/table_layout.hpp"
+#include "core/text.hpp"
+#include "wiremill/arrow.hpp"
+#include "wiremill/error.hpp"
+
+namespace wiremill {
+namespace {
+
+namespace fs = std::filesystem;
+
+TEST(ThreadPool, RunsEachIndexOnceForConcurrentCallers) {
+  ThreadPool pool(3);
+  std::vector<std::atomic<int>> calls(1000);
+  const auto submit = [&] {
+    for (int repeat = 0; repeat < 20; ++repeat)
+      pool.for_each(calls.size(), [&](std::size_t index, unsigned) { ++calls[index]; });
+  };
+  std::jthread other(submit);
+  submit();
+  other.join();
+  EXPECT_EQ(std::count(calls.begin(), calls.end(), 40), 1000);
+}
+
+TEST(ThreadPool, RethrowsAndStaysUsable) {
+  ThreadPool pool(2);
+  const auto fail_once = [](std::size_t index, unsigned) {
+    if (index == 7) throw std::out_of_range("seven");
+  };
+  EXPECT_THROW(pool.for_each(100, fail_once), std::out_of_range);
+  std::atomic<std::size_t> sum = 0;
+  pool.for_each(5, [&](std::size_t index, unsigned) { sum += index; });
+  EXPECT_EQ(sum, 10);
+}
+
+TEST(ParallelSort, EqualsASerialSort) {
+  ThreadPool pool(3);
+  for (const std::size_t size : {0, 10, 8193, 70'000}) {
+    std::mt19937 random(size);
+    std::vector<std::vector<unsigned>> lists(9);
+    std::vector<unsigned> expected(size);
+    for (unsigned& item : expected) lists[random() % 8].push_back(item = random() % 5000);
+    std::ranges::sort(expected);
+    std::vector<unsigned> sorted;
+    parallel_sort(pool, std::vector<std::span<unsigned>>(lists.begin(), lists.end()), sorted);
+    EXPECT_EQ(sorted, expected);
+  }
+}
+
+template <class T>
+Table one_value(Type type, const T& value) {
+  return {std::make_shared<Schema>(Schema{{.name = "x", .type = type}}), 1, {{.values = &value}}, nullptr};
+}
+
+TEST(Text, SpellsValues) {
+  EXPECT_EQ(one_value(Type::timestamp, std::int64_t{0}).text(0, 0), "1970-01-01T00:00:00.000000000Z");
+  EXPECT_EQ(one_value(Type::timestamp, INT64_MAX).text(0, 0), "2262-04-11T23:47:16.854775807Z");
+  EXPECT_EQ(one_value(Type::timestamp, std::int64_t{1'709'210'096'000'000'007}).text(0, 0),
+            "2024-02-29T12:34:56.000000007Z");
+  EXPECT_EQ(one_value(Type::float64, 3.0).text(0, 0), "3.0");
+  EXPECT_EQ(one_value(Type::float64, 1e-9).text(0, 0), "1e-09");
+  EXPECT_EQ(one_value(Type::address, AddressBytes{0x20, 1, 0xd, 0xb8, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1})
+                .text(0, 0),
+            "2001:db8::1");
+  EXPECT_EQ(one_value(Type::address, AddressBytes{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 255, 255, 192, 0, 2, 10})
+                .text(0, 0),
+            "192.0.2.10");
+}
+
+TEST(Text, DisarmsControlCharacters) {
+  EXPECT_EQ(printable("a\x1b[2J\n\xc2\x9b caf\xc3\xa9"), "a\\x1b[2J\\x0a\\x9b caf\xc3\xa9");
+}
+
+TEST(Table, RefusesAWrongNameOrWidth) {
+  const std::int32_t value = 5;
+  const Table table = one_value(Type::int32, value);
+  EXPECT_EQ(table.values<std::int32_t>("x")[0], 5);
+  EXPECT_THROW(std::ignore = table.values<std::int32_t>("y"), UsageError);
+  EXPECT_THROW(std::ignore = table.values<std::int64_t>("x"), UsageError);
+}
+
+TEST(ArrowExport, AChildThatIsMovedOutKeepsTheMemoryAlive) {
+  const TableLayout layout(
+      std::make_shared<Schema>(Schema{{.name = "x", .type = Type::int64, .nullable = true}}), 3);
+  Block block = map_zeroed(layout.bytes());
+  const std::weak_ptr<std::byte> watcher = block;
+  ArrowArray parent{};
+  export_table(Context(), layout.adopt(block), &parent);
+  block.reset();
+  ArrowArray child = std::exchange(*parent.children[0], {});
+  parent.release(&parent);
+  EXPECT_EQ(child.null_count, 3);
+  EXPECT_FALSE(watcher.expired());
+  child.release(&child);
+  EXPECT_TRUE(watcher.expired());
+}
+
+class OutputFileTest : public testing::Test {
+ protected:
+  void SetUp() override { fs::create_directory(folder); }
+  void TearDown() override { fs::remove_all(folder); }
+
+  [[nodiscard]] std::string contents() const {
+    std::string line;
+    std::getline(std::ifstream(path), line);
+    return line;
+  }
+
+  fs::path folder = fs::temp_directory_path() / ("wiremill-test-" + std::to_string(std::random_device()()));
+  fs::path path = folder / "out";
+};
+
+TEST_F(OutputFileTest, AnAbandonedWriteLeavesTheOldFile) {
+  std::ofstream(path) << "old";
+  OutputFile(path).write("new");
+  EXPECT_EQ(contents(), "old");
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), 1);
+}
+
+TEST_F(OutputFileTest, ReplacesTheFileBehindALinkAndKeepsItPrivate) {
+  constexpr fs::perms owner_only = fs::perms::owner_read | fs::perms::owner_write;
+  std::ofstream(path) << "old";
+  fs::permissions(path, owner_only);
+  fs::create_symlink(path, folder / "link");
+  OutputFile file(folder / "link");
+  file.write("new");
+  file.commit();
+  EXPECT_EQ(contents(), "new");
+  EXPECT_EQ(fs::status(path).permissions(), owner_only);
+}
+
+}  // namespace
+}  // namespace wiremill
