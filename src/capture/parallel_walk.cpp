@@ -14,8 +14,9 @@ constexpr std::size_t overlap_bytes = 2048;
 /// One piece of the file and the records that start in it.
 class PieceWalk {
  public:
-  PieceWalk(const RandomAccess& file, u64 offset, std::size_t size, ParallelWalk::Piece& piece)
-      : file_(file), offset_(offset), size_(size), piece_(piece) {}
+  PieceWalk(const RandomAccess& file, u64 offset, std::size_t size, Nanoseconds time_limit,
+            ParallelWalk::Piece& piece)
+      : file_(file), offset_(offset), size_(size), time_limit_(time_limit), piece_(piece) {}
 
   /// Reads the piece and walks from a guess.
   void speculate(const std::shared_ptr<const Format>& format) noexcept {
@@ -27,20 +28,19 @@ class PieceWalk {
     }
   }
 
-  /// Makes the frames those that follow `start`, and says whether they are all ordinary.
+  /// Makes the frames those that follow `start`, and says whether they are all ordinary and in time.
   bool confirm(const Position& start) noexcept {
     try {
       const std::size_t from = start.offset - offset_;
       if (!failed_ && (from != walked_from_ || start.format.get() != walked_with_))
         walk_from(from, start.format);
-      return !failed_ && walk_.damage.empty() && walk_.needed == 0;
+      return !failed_ && !too_late_ && walk_.damage.empty() && walk_.needed == 0;
     } catch (...) {
       return false;
     }
   }
 
   [[nodiscard]] const Walk& walk() const { return walk_; }
-  [[nodiscard]] Nanoseconds latest() const { return latest_; }
 
  private:
   [[nodiscard]] std::span<const u8> bytes() const { return std::span(piece_.buffer).first(filled_); }
@@ -61,18 +61,19 @@ class PieceWalk {
       walk_ = (changed ? changed : format)->walk(bytes(), walk_.next, size_, piece_.frames);
       if (!walk_.format) walk_.format = changed;
     }
-    latest_ = latest_time(piece_.frames);
+    too_late_ = time_limit_ != end_of_time && latest_time(piece_.frames) > time_limit_;
   }
 
   const RandomAccess& file_;
   u64 offset_;
   std::size_t size_;
+  Nanoseconds time_limit_;
   ParallelWalk::Piece& piece_;
   std::size_t filled_ = 0;
   std::size_t walked_from_ = 0;
   const Format* walked_with_ = nullptr;
   Walk walk_;
-  Nanoseconds latest_ = no_time;
+  bool too_late_ = false;
   bool failed_ = false;
 };
 
@@ -107,12 +108,13 @@ ParallelWalk::Result ParallelWalk::run(const RandomAccess& file, const Request& 
       const u64 index = next_piece++;
       if (index >= piece_count) return;
       const u64 offset = begin + index * piece_bytes_;
-      PieceWalk walk(file, offset, smaller<u64>(piece_bytes_, file.size() - offset), piece);
+      PieceWalk walk(file, offset, smaller<u64>(piece_bytes_, file.size() - offset), request.time_limit,
+                     piece);
       walk.speculate(request.start.format);
 
       wait_for_turn(turn, index);
       const u64 first_record = request.first_record + result.records;
-      halted = halted || !walk.confirm(result.end) || walk.latest() > request.time_limit;
+      halted = halted || !walk.confirm(result.end);
       const bool taken = !halted;
       if (taken) {
         result.end.offset = offset + walk.walk().next;

@@ -34,7 +34,7 @@ class ParallelWalk {
   /// Also stops, without a word, before anything unusual: a FileCursor meets it again and deals with it.
   Result run(const RandomAccess& file, const Request& request, const PartConsumer& consume);
 
-  struct Piece {
+  struct alignas(64) Piece {
     std::vector<u8> buffer;
     std::vector<Frame> frames;
   };

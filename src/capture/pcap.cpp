@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "capture/format.hpp"
+#include "core/prefetch.hpp"
 #include "wiremill/error.hpp"
 
 namespace wiremill::capture {
@@ -65,6 +66,7 @@ class Pcap final : public Format {
     while (at < until) {
       const std::size_t data = at + header_bytes;
       if (data > bytes.size()) return {.next = at, .needed = data};
+      prefetch_ahead(bytes.data() + at, 512);
       const Record record = read_record(bytes.data() + at, Swapped);
       if (record.captured > max_captured_) {
         return {.next = at, .damage = fmt::format("a record claims {} captured bytes", record.captured)};
@@ -74,12 +76,12 @@ class Pcap final : public Format {
       }
       const std::size_t end = data + record.captured;
       if (end > bytes.size()) return {.next = at, .needed = end};
-      frames.push_back({.time = record.seconds * one_second + record.ticks * tick_,
-                        .offset = static_cast<u32>(data),
-                        .captured_bytes = record.captured,
-                        .wire_bytes = larger(record.wire, record.captured),
-                        .link = link_,
-                        .interface = 0});
+      frames.emplace_back() = {.time = record.seconds * one_second + record.ticks * tick_,
+                               .offset = static_cast<u32>(data),
+                               .captured_bytes = record.captured,
+                               .wire_bytes = larger(record.wire, record.captured),
+                               .link = link_,
+                               .interface = 0};
       at = end;
     }
     return {.next = at};

@@ -183,12 +183,12 @@ class Pcapng final : public Format {
       const Interface& interface = interface_at(index);
       const u32 captured = word(bytes, 20);
       require_size(bytes, std::size_t{32} + captured);
-      frames.push_back({.time = interface.clock.time_of(u64{word(bytes, 12)} << 32 | word(bytes, 16)),
-                        .offset = static_cast<u32>(offset + 28),
-                        .captured_bytes = captured,
-                        .wire_bytes = larger(word(bytes, 24), captured),
-                        .link = interface.link,
-                        .interface = static_cast<u16>(index)});
+      frames.emplace_back() = {.time = interface.clock.time_of(u64{word(bytes, 12)} << 32 | word(bytes, 16)),
+                               .offset = static_cast<u32>(offset + 28),
+                               .captured_bytes = captured,
+                               .wire_bytes = larger(word(bytes, 24), captured),
+                               .link = interface.link,
+                               .interface = static_cast<u16>(index)};
     } else if (type == block::simple_packet) {
       require_size(bytes, 16);
       const Interface& interface = interface_at(0);

@@ -43,6 +43,17 @@ WIREMILL_HD constexpr T larger(T a, T b) {
   return a < b ? b : a;
 }
 
+/// && and || without their branches, for conditions that a processor cannot predict.
+template <class... Conditions>
+WIREMILL_HD_INLINE bool all_of(Conditions... conditions) {
+  return (static_cast<unsigned>(conditions) & ...) != 0;
+}
+
+template <class... Conditions>
+WIREMILL_HD_INLINE bool any_of(Conditions... conditions) {
+  return (static_cast<unsigned>(conditions) | ...) != 0;
+}
+
 WIREMILL_HD constexpr std::size_t divide_up(std::size_t value, std::size_t divisor) {
   return (value + divisor - 1) / divisor;
 }
@@ -51,10 +62,12 @@ WIREMILL_HD constexpr std::size_t round_up(std::size_t value, std::size_t multip
   return divide_up(value, multiple) * multiple;
 }
 
-/// Mixes two words into one: the halves of their product, folded together.
-WIREMILL_HD_INLINE u64 mix(u64 a, u64 b) {
-  const u128 product = static_cast<u128>(a) * b;
-  return static_cast<u64>(product) ^ static_cast<u64>(product >> 64);
+/// The upper half of a product. GCC keeps this in a register, where it would spill a whole u128.
+WIREMILL_HD_INLINE u64 multiply_high(u64 a, u64 b) {
+  return static_cast<u64>(static_cast<u128>(a) * b >> 64);
 }
+
+/// Mixes two words into one: the halves of their product, folded together.
+WIREMILL_HD_INLINE u64 mix(u64 a, u64 b) { return a * b ^ multiply_high(a, b); }
 
 }  // namespace wiremill

@@ -34,7 +34,7 @@ struct Lifecycle {
   }
 
   WIREMILL_HD_INLINE static bool carries_sequence(const Observation& packet) {
-    return packet.has(packet::trait::tcp_header) && packet.payload_bytes != 0;
+    return all_of(packet.has(packet::trait::tcp_header), packet.payload_bytes != 0);
   }
 
   /// Whether the packet belongs to this row and would change only `last`, `packets` and the end of its
@@ -43,10 +43,12 @@ struct Lifecycle {
                                                    u32 previous_packets, u32 next_sequence,
                                                    const Rules& rules) const {
     constexpr u8 control = packet::tcp::syn | packet::tcp::fin | packet::tcp::rst;
-    return limit_passed(packet.time, previous_time, previous_packets, rules) == EndReason::none &&
-           (packet.tcp_flags & control) == 0 && (client_proven || packet.role == Role::unknown) &&
-           !awaits_ack() &&
-           (!carries_sequence(packet) || sequence[packet.side].simply_extends(packet, next_sequence));
+    const Nanoseconds gap = packet.time - previous_time;
+    return all_of(
+        gap >= 0, gap <= rules.idle_timeout, packet.time - start <= rules.active_timeout,
+        previous_packets < rules.max_packets, (packet.tcp_flags & control) == 0,
+        any_of(client_proven, packet.role == Role::unknown), !awaits_ack(),
+        any_of(!carries_sequence(packet), sequence[packet.side].simply_extends(packet, next_sequence)));
   }
 
   /// Takes the packet if it is routine, which most are, and says whether it was.
@@ -55,16 +57,17 @@ struct Lifecycle {
     if (!is_routine(packet, last, packets, sent.next(), rules)) return false;
     last = packet.time;
     ++packets;
-    sent.extend_to(sent.next() + (carries_sequence(packet) ? packet.payload_bytes : 0));
+    sent.extend_to(sent.next() + (packet.has(packet::trait::tcp_header) ? packet.payload_bytes : 0));
     return true;
   }
 
   /// Why the row ends before this packet, or `none`.
   [[nodiscard]] WIREMILL_HD EndReason boundary(const Observation& packet, const Rules& rules) const {
-    const EndReason limit = limit_passed(packet.time, last, packets, rules);
-    if (limit == EndReason::idle_timeout || limit == EndReason::time_jump) return limit;
+    if (packet.time < last) return EndReason::time_jump;
+    if (packet.time - last > rules.idle_timeout) return EndReason::idle_timeout;
     if (reopened_by(packet)) return reset ? EndReason::reset : EndReason::fin;
-    return limit;
+    if (packet.time - start > rules.active_timeout) return EndReason::active_timeout;
+    return packets >= rules.max_packets ? EndReason::packet_limit : EndReason::none;
   }
 
   /// What the table says of a row that ended for `cause`.
@@ -105,14 +108,6 @@ struct Lifecycle {
     return cause == EndReason::active_timeout || cause == EndReason::packet_limit;
   }
 
-  [[nodiscard]] WIREMILL_HD_INLINE EndReason limit_passed(Nanoseconds time, Nanoseconds previous_time,
-                                                          u32 previous_packets, const Rules& rules) const {
-    if (time < previous_time) return EndReason::time_jump;
-    if (time - previous_time > rules.idle_timeout) return EndReason::idle_timeout;
-    if (time - start > rules.active_timeout) return EndReason::active_timeout;
-    return previous_packets >= rules.max_packets ? EndReason::packet_limit : EndReason::none;
-  }
-
   [[nodiscard]] WIREMILL_HD bool reopened_by(const Observation& packet) const {
     if ((packet.tcp_flags & packet::tcp::syn) == 0 || (fin_sides == 0 && !reset)) return false;
     if (packet.role == Role::client) return true;
@@ -122,7 +117,7 @@ struct Lifecycle {
   }
 
   [[nodiscard]] WIREMILL_HD_INLINE bool awaits_ack() const {
-    return syn_ack_time != no_time && ack_time == no_time;
+    return all_of(syn_ack_time != no_time, ack_time == no_time);
   }
 
   WIREMILL_HD void time_handshake(const Observation& packet) {

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/prefetch.hpp"
 #include "flow/columns.hpp"
 
 namespace wiremill::flow {
@@ -27,7 +28,10 @@ struct RowWriter {
   template <class T>
   WIREMILL_HD_INLINE void operator()(const Name& /*name*/, T value) {
     const u32 offset = places.values[column++];
-    if (offset != ColumnPlaces::absent) reinterpret_cast<T*>(block + offset)[row] = value;
+    if (offset == ColumnPlaces::absent) return;
+    T* cell = reinterpret_cast<T*>(block + offset) + row;
+    prefetch_ahead(cell, 16 * sizeof(T));
+    *cell = value;
   }
 
   template <class T>

@@ -22,7 +22,7 @@ class SequenceSpace {
   /// Whether observe() would only move the end of the space, given that it ends at `next`.
   [[nodiscard]] WIREMILL_HD_INLINE bool simply_extends(const Observation& segment, u32 next) const {
     // Each time the space passes a multiple of max_window, observe() gets the chance to forget old holes.
-    return started_ && segment.sequence == next && (next ^ (next + segment.payload_bytes)) < max_window;
+    return all_of(started_, segment.sequence == next, (next ^ (next + segment.payload_bytes)) < max_window);
   }
 
   WIREMILL_HD void extend_to(u32 next) { next_ = next; }

@@ -33,18 +33,18 @@ struct Spread {
   }
 
   WIREMILL_HD_INLINE void add(T sample) {
-    include(static_cast<u128>(static_cast<u64>(sample)) * static_cast<u64>(sample), sample, sample);
+    const auto wide = static_cast<u64>(sample);
+    merge({.squares_low = wide * wide,
+           .squares_high = sizeof(T) > 4 ? multiply_high(wide, wide) : 0,
+           .min = sample,
+           .max = sample});
   }
 
-  WIREMILL_HD_INLINE void merge(const Spread& other) { include(other.squares(), other.min, other.max); }
-
- private:
-  WIREMILL_HD_INLINE void include(u128 more_squares, T low, T high) {
-    const u128 total = squares() + more_squares;
-    squares_low = static_cast<u64>(total);
-    squares_high = static_cast<u64>(total >> 64);
-    min = smaller(min, low);
-    max = larger(max, high);
+  WIREMILL_HD_INLINE void merge(Spread other) {
+    squares_low += other.squares_low;
+    squares_high += other.squares_high + static_cast<u64>(squares_low < other.squares_low);
+    min = smaller(min, other.min);
+    max = larger(max, other.max);
   }
 };
 

@@ -59,14 +59,18 @@ struct Totals {
     header_bytes += packet.header_bytes;
     ip_sizes.add(packet.ip_bytes);
     payload_sizes.add(packet.payload_bytes);
-    // A table of masks, unlike a shift, lets the compiler use the oldest vector instructions.
-    constexpr std::array<u32, 8> masks{1, 2, 4, 8, 16, 32, 64, 128};
+    // Most packets have no flags but PSH and ACK.
     const u32 bits = packet.tcp_flags;
-    for (int bit = 0; bit < 8; ++bit) flags[bit] += static_cast<u32>((bits & masks[bit]) != 0);
+    if ((bits & ~0x18U) == 0) {
+      flags[3] += bits >> 3 & 1;
+      flags[4] += bits >> 4;
+    } else {
+      for (int bit = 0; bit < 8; ++bit) flags[bit] += bits >> bit & 1;
+    }
     ++packets;
     data_packets += static_cast<u32>(packet.payload_bytes != 0);
-    retransmissions += static_cast<u32>(arrival == Arrival::retransmission);
-    out_of_order += static_cast<u32>(arrival == Arrival::out_of_order);
+    if (arrival == Arrival::retransmission) ++retransmissions;
+    if (arrival == Arrival::out_of_order) ++out_of_order;
   }
 
   WIREMILL_HD_INLINE void merge(const Totals& other) {
@@ -255,8 +259,8 @@ struct Statistics {
                  .packets = 1,
                  .side = packet.side});
     }
-    fragments += static_cast<u32>(packet.has(packet::trait::fragment));
-    incomplete_headers += static_cast<u32>(packet.has(packet::trait::incomplete_header));
+    if (packet.has(packet::trait::fragment)) ++fragments;
+    if (packet.has(packet::trait::incomplete_header)) ++incomplete_headers;
   }
 
   /// The same as adding the packets of `later` one by one. Neither stretch may be empty.

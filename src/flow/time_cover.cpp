@@ -16,6 +16,13 @@ bool absorb(TimeRange& range, TimeRange other) {
 }  // namespace
 
 void cover_times(std::span<const packet::Frame> frames, std::vector<TimeRange>& ranges) {
+  TimeRange all{.first = end_of_time, .last = no_time};
+  for (const packet::Frame& frame : frames)
+    all = {.first = smaller(all.first, frame.time), .last = larger(all.last, frame.time)};
+  if (all.first != no_time && all.last - max_disorder <= all.first && !frames.empty()) {
+    ranges.push_back(all);
+    return;
+  }
   // Two open ranges, because interfaces with different clocks take turns packet by packet.
   TimeRange current{.first = no_time, .last = no_time};
   TimeRange other = current;

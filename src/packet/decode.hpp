@@ -5,6 +5,7 @@
 #include "packet/ip.hpp"
 #include "packet/link.hpp"
 #include "packet/packet.hpp"
+#include "packet/plain.hpp"
 #include "packet/transport.hpp"
 #include "packet/tunnel.hpp"
 
@@ -20,6 +21,13 @@ struct DecodeOptions {
   bool key_by_interface = false;
 };
 
+WIREMILL_HD_INLINE HeaderCursor start_of(const u8* bytes, const Frame& frame) {
+  return {.bytes = bytes,
+          .at = 0,
+          .captured_end = smaller(frame.captured_bytes, max_header_depth),
+          .true_end = frame.wire_bytes};
+}
+
 namespace detail {
 
 /// The part of a key that says where the packet was seen.
@@ -32,17 +40,20 @@ WIREMILL_HD_INLINE void set_scope(const Frame& frame, const Path& path, DecodeOp
 
 WIREMILL_HD_INLINE void describe(const IpHeader& ip, const Transport& transport, Nanoseconds time,
                                  Packet& out) {
-  // The direction is close to random, so a branch on it would be mispredicted.
-  const u128 source = static_cast<u128>(ip.source.front) << 64 | ip.source.back;
-  const u128 destination = static_cast<u128>(ip.destination.front) << 64 | ip.destination.back;
-  const u8 later = static_cast<u8>(source > destination) |
-                   (static_cast<u8>(source == destination) &
-                    static_cast<u8>(transport.source_port > transport.destination_port));
-  const u8 side = transport.one_way ? 0 : later;
-  out.key.address[side] = ip.source;
-  out.key.address[side ^ 1] = ip.destination;
-  out.key.port[side] = transport.source_port;
-  out.key.port[side ^ 1] = transport.destination_port;
+  // The direction is close to random, so the ends are swapped without a branch.
+  const Address from = ip.source();
+  const Address to = ip.destination();
+  const bool later_back = any_of(
+      from.back > to.back, all_of(from.back == to.back, transport.source_port > transport.destination_port));
+  const bool later = from.front != to.front ? from.front > to.front : later_back;
+  const auto side = static_cast<u8>(all_of(later, !transport.one_way));
+  const u64 swap = -u64{side};
+  const Address change{.front = (from.front ^ to.front) & swap, .back = (from.back ^ to.back) & swap};
+  const u64 port_change = (transport.source_port ^ transport.destination_port) & swap;
+  out.key.address[0] = {.front = from.front ^ change.front, .back = from.back ^ change.back};
+  out.key.address[1] = {.front = to.front ^ change.front, .back = to.back ^ change.back};
+  out.key.port[0] = static_cast<u16>(transport.source_port ^ port_change);
+  out.key.port[1] = static_cast<u16>(transport.destination_port ^ port_change);
   out.key.protocol = ip.protocol;
   out.key.ip_version = ip.version;
   out.observation = {.time = time,
@@ -62,7 +73,7 @@ WIREMILL_HD_INLINE void describe(const IpHeader& ip, const Transport& transport,
 
 /// The same for every fragment of a datagram. `key` supplies the scope.
 WIREMILL_HD_INLINE u64 datagram_of(const IpHeader& ip, FlowKey key) {
-  key.address = {ip.source, ip.destination};
+  key.address = {ip.source(), ip.destination()};
   key.port = {static_cast<u16>(ip.fragment_id), static_cast<u16>(ip.fragment_id >> 16)};
   key.protocol = 0;
   return key.hash(0) | 1;
@@ -76,20 +87,15 @@ WIREMILL_HD_INLINE void leave_out_later_fragments(u32 missing_bytes, Observation
   observation.traits |= trait::fragment;
 }
 
-}  // namespace detail
-
-/// Describes the innermost IP packet of the frame that starts at `bytes`. A tunnel that holds no readable IP
-/// packet counts as itself. If the frame is skipped, only out.observation.skip is set.
-WIREMILL_HD_INLINE Datagrams decode(const u8* bytes, const Frame& frame, DecodeOptions options, Packet& out) {
+/// Handles every frame. Not inlined, so that its many variables do not crowd the plain path's registers.
+WIREMILL_HD __attribute__((noinline)) inline Datagrams decode_layers(const u8* bytes, const Frame& frame,
+                                                                     DecodeOptions options, Packet& out) {
   Datagrams datagrams;
   if (frame.time == no_time) {
     out.observation.skip = Skip::time_out_of_range;
     return datagrams;
   }
-  HeaderCursor cursor{.bytes = bytes,
-                      .at = 0,
-                      .captured_end = smaller(frame.captured_bytes, max_header_depth),
-                      .true_end = frame.wire_bytes};
+  HeaderCursor cursor = start_of(bytes, frame);
   Layer layer = layer_of_link(frame.link);
   Path path;
   u32 carrier_end = 0;
@@ -103,20 +109,60 @@ WIREMILL_HD_INLINE Datagrams decode(const u8* bytes, const Frame& frame, DecodeO
       if (outermost) out.observation.skip = skip;
       return datagrams;
     }
-    detail::describe(ip, transport, frame.time, out);
-    detail::set_scope(frame, path, options, out.key);
+
+    describe(ip, transport, frame.time, out);
+    set_scope(frame, path, options, out.key);
     if (datagrams.own != 0) datagrams = {.own = 0, .carrier = datagrams.own};
     if (datagrams.carrier != 0) {
-      detail::leave_out_later_fragments(larger(cursor.true_end, carrier_end) - carrier_end, out.observation);
+      leave_out_later_fragments(larger(cursor.true_end, carrier_end) - carrier_end, out.observation);
     }
     if (ip.traits != 0) {
-      datagrams.own = detail::datagram_of(ip, out.key);
+      datagrams.own = datagram_of(ip, out.key);
       carrier_end = cursor.true_end;
     }
     if (!options.open_tunnels || (ip.traits & trait::later_fragment) != 0) return datagrams;
     layer = open_tunnel(cursor, ip.protocol, transport.source_port, transport.destination_port, path);
     if (layer == Layer::other) return datagrams;
   }
+}
+
+/// The same steps as in decode_layers. Knowing that the packet is plain, the compiler drops most of them.
+template <int Version, class Keep>
+WIREMILL_HD_INLINE bool decode_if_plain(HeaderCursor cursor, const Frame& frame, const Path& path,
+                                        DecodeOptions options, Keep& keep) {
+  if (!is_plain<Version>(cursor)) return false;
+  IpHeader ip;
+  Transport transport;
+  Packet packet{};
+  ip.version = Version;
+  if (read_fixed_ip(cursor, ip) != Skip::none) return false;
+  // True already, but the compiler has to be told.
+  ip.traits = 0;
+  if (ip.protocol != protocol::tcp) ip.protocol = protocol::udp;
+  if (read_transport(cursor, ip, transport) != Skip::none) return false;
+  describe(ip, transport, frame.time, packet);
+  set_scope(frame, path, options, packet.key);
+  keep(packet, Datagrams{});
+  return true;
+}
+
+}  // namespace detail
+
+/// Describes the innermost IP packet of the frame that starts at `bytes`, and calls keep(packet, datagrams)
+/// once. A tunnel that holds no readable IP packet counts as itself. If the frame is skipped, only the
+/// reason is set.
+template <class Keep>
+WIREMILL_HD_INLINE void decode(const u8* bytes, const Frame& frame, DecodeOptions options, Keep keep) {
+  HeaderCursor cursor = start_of(bytes, frame);
+  Path path;
+  if (frame.time != no_time && find_ip(cursor, layer_of_link(frame.link), path) == Skip::none &&
+      (detail::decode_if_plain<4>(cursor, frame, path, options, keep) ||
+       detail::decode_if_plain<6>(cursor, frame, path, options, keep))) {
+    return;
+  }
+  Packet packet{};
+  const Datagrams datagrams = detail::decode_layers(bytes, frame, options, packet);
+  keep(packet, datagrams);
 }
 
 }  // namespace wiremill::packet

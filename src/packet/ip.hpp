@@ -10,14 +10,24 @@ namespace wiremill::packet {
 inline constexpr u32 max_ip_bytes = 1U << 30;
 
 struct IpHeader {
-  Address source{};
-  Address destination{};
+  const u8* addresses = nullptr;  ///< The source, then the destination.
   u32 total_bytes = 0;
   u32 fragment_id = 0;
   u8 version = 0;
   u8 protocol = 0;  ///< What follows the last extension header.
   u8 ttl = 0;
   u8 traits = 0;
+
+  [[nodiscard]] WIREMILL_HD_INLINE Address source() const { return address(0); }
+  [[nodiscard]] WIREMILL_HD_INLINE Address destination() const { return address(1); }
+
+ private:
+  [[nodiscard]] WIREMILL_HD_INLINE Address address(u32 which) const {
+    constexpr u64 mapped_prefix = 0xffff'0000;
+    const HeaderCursor both{.bytes = addresses, .at = 0, .captured_end = 0, .true_end = 0};
+    if (version == 4) return {.front = 0, .back = mapped_prefix | u64{both.little<u32>(4 * which)} << 32};
+    return {.front = both.little<u64>(16 * which), .back = both.little<u64>(16 * which + 8)};
+  }
 };
 
 WIREMILL_HD_INLINE u8 fragment_traits(u32 offset, bool more) {
@@ -26,7 +36,6 @@ WIREMILL_HD_INLINE u8 fragment_traits(u32 offset, bool more) {
 }
 
 WIREMILL_HD_INLINE Skip read_ipv4(HeaderCursor& cursor, IpHeader& ip) {
-  constexpr u64 mapped_prefix = 0xffff'0000;
   if (!cursor.has(20)) return Skip::truncated;
   const u32 header_bytes = (cursor.byte(0) & 15U) * 4;
   ip.total_bytes = cursor.big16(2);
@@ -36,8 +45,7 @@ WIREMILL_HD_INLINE Skip read_ipv4(HeaderCursor& cursor, IpHeader& ip) {
   ip.traits = fragment_traits(cursor.big16(6) & 0x1fff, (cursor.byte(6) & 0x20) != 0);
   ip.ttl = cursor.byte(8);
   ip.protocol = cursor.byte(9);
-  ip.source = {.front = 0, .back = mapped_prefix | u64{cursor.little<u32>(12)} << 32};
-  ip.destination = {.front = 0, .back = mapped_prefix | u64{cursor.little<u32>(16)} << 32};
+  ip.addresses = cursor.bytes + cursor.at + 12;
   cursor.advance(header_bytes);
   return Skip::none;
 }
@@ -53,8 +61,7 @@ WIREMILL_HD_INLINE Skip read_ipv6(HeaderCursor& cursor, IpHeader& ip) {
     ip.total_bytes = jumbogram ? 40 + smaller(cursor.big32(44), max_ip_bytes) : cursor.true_bytes_left();
   }
   ip.ttl = cursor.byte(7);
-  ip.source = {.front = cursor.little<u64>(8), .back = cursor.little<u64>(16)};
-  ip.destination = {.front = cursor.little<u64>(24), .back = cursor.little<u64>(32)};
+  ip.addresses = cursor.bytes + cursor.at + 8;
   cursor.advance(40);
   return Skip::none;
 }
@@ -74,18 +81,23 @@ WIREMILL_HD_INLINE bool at_extension(const IpHeader& ip) {
                              ip.protocol == extension::fragment || ip.protocol == extension::destination);
 }
 
-/// Reads an IP header and its extensions, and confines the cursor to what they carry.
-WIREMILL_HD_INLINE Skip read_ip(HeaderCursor& cursor, IpHeader& ip) {
-  if (!cursor.has(1)) return Skip::truncated;
+/// Reads the header of ip.version without extensions, and confines the cursor to what follows it.
+WIREMILL_HD_INLINE Skip read_fixed_ip(HeaderCursor& cursor, IpHeader& ip) {
   const u32 start = cursor.at;
-  ip.version = cursor.byte(0) >> 4;
-  if (ip.version != 4 && ip.version != 6) return Skip::malformed;
   const Skip skip = ip.version == 4 ? read_ipv4(cursor, ip) : read_ipv6(cursor, ip);
   if (skip != Skip::none) return skip;
   if (ip.total_bytes > max_ip_bytes) return Skip::malformed;
   cursor.true_end = start + ip.total_bytes;
   cursor.captured_end = smaller(cursor.captured_end, cursor.true_end);
+  return Skip::none;
+}
 
+/// Reads an IP header and its extensions, and confines the cursor to what they carry.
+WIREMILL_HD_INLINE Skip read_ip(HeaderCursor& cursor, IpHeader& ip) {
+  if (!cursor.has(1)) return Skip::truncated;
+  ip.version = cursor.byte(0) >> 4;
+  if (ip.version != 4 && ip.version != 6) return Skip::malformed;
+  if (const Skip skip = read_fixed_ip(cursor, ip); skip != Skip::none) return skip;
   while (at_extension(ip)) {
     if (!cursor.has(8)) return cursor.true_bytes_left() < 8 ? Skip::malformed : Skip::truncated;
     u32 size = 8 + 8U * cursor.byte(1);

@@ -200,11 +200,23 @@ WIREMILL_HD_INLINE Layer skip_layer(HeaderCursor& cursor, Layer layer, Path& pat
   }
 }
 
+WIREMILL_HD __attribute__((noinline)) inline Layer skip_layers(HeaderCursor& cursor, Layer layer,
+                                                               Path& path) {
+  while (layer < Layer::ip) layer = skip_layer(cursor, layer, path);
+  return layer;
+}
+
 /// Moves the cursor to the next IP header, or says why there is none.
 WIREMILL_HD_INLINE Skip find_ip(HeaderCursor& cursor, Layer layer, Path& path) {
   // Most frames are Ethernet, and would pay for the loop's indirect jump.
   if (layer == Layer::ethernet) layer = skip_typed_header(cursor, 14, 12);
-  while (layer < Layer::ip) layer = skip_layer(cursor, layer, path);
+  if (layer == Layer::ip) return Skip::none;
+  // Copies, so that the call does not pin the caller's variables to memory.
+  HeaderCursor moved = cursor;
+  Path passed = path;
+  layer = skip_layers(moved, layer, passed);
+  cursor.at = moved.at;
+  path = passed;
   if (layer == Layer::ip) return Skip::none;
   if (layer == Layer::other) return Skip::not_ip;
   if (layer == Layer::cut) return Skip::truncated;

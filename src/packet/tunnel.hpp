@@ -78,8 +78,8 @@ WIREMILL_HD_INLINE Layer open_gtp_user(HeaderCursor& cursor, Path& path) {
 }
 
 WIREMILL_HD_INLINE bool is_tunnel_port(u16 source, u16 destination) {
-  return destination == port::vxlan || destination == port::linux_vxlan || destination == port::geneve ||
-         destination == port::gtp_user || source == port::gtp_user;
+  return any_of(destination == port::vxlan, destination == port::linux_vxlan, destination == port::geneve,
+                destination == port::gtp_user, source == port::gtp_user);
 }
 
 /// Takes a cursor that stands just after an IP header and its extensions.

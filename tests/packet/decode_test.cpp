@@ -3,7 +3,7 @@
 #include <cstring>
 #include <random>
 
-#include "packet/header_extent.hpp"
+#include "packet/trim.hpp"
 #include "support/flow_run.hpp"
 
 namespace wiremill::test {
@@ -154,14 +154,17 @@ TEST_P(Decoding, SaysWhyAPacketIsSkipped) {
 
 RUN_ON_EACH_DEVICE(Decoding);
 
+constexpr packet::DecodeOptions keyed_by_all{.key_by_vlan = true, .key_by_tunnel = true};
+
 /// Decodes from a buffer with nothing to spare, so that the address sanitizer sees any read past it.
-std::pair<packet::Packet, packet::Datagrams> decode_start(const Bytes& bytes, packet::Frame frame, u32 size) {
-  const std::vector<u8> exact(bytes.begin(), bytes.begin() + size);
-  frame.captured_bytes = size;
-  packet::Packet packet{};
-  const packet::Datagrams datagrams =
-      packet::decode(exact.data(), frame, {.key_by_vlan = true, .key_by_tunnel = true}, packet);
-  return {packet, datagrams};
+std::pair<packet::Packet, packet::Datagrams> decode_exactly(const Bytes& bytes, const packet::Frame& frame) {
+  const std::vector<u8> exact(bytes.begin() + frame.offset,
+                              bytes.begin() + frame.offset + frame.captured_bytes);
+  std::pair<packet::Packet, packet::Datagrams> result{};
+  packet::decode(
+      exact.data(), frame, keyed_by_all,
+      [&](const packet::Packet& packet, packet::Datagrams datagrams) { result = {packet, datagrams}; });
+  return result;
 }
 
 auto fields_of(const std::pair<packet::Packet, packet::Datagrams>& decoded) {
@@ -171,7 +174,7 @@ auto fields_of(const std::pair<packet::Packet, packet::Datagrams>& decoded) {
                     decoded.second.carrier);
 }
 
-TEST(HeaderExtent, LosesNothingOfAlteredAndCutFrames) {
+TEST(Shortcuts, ChangeNothingInAlteredAndCutFrames) {
   std::vector<Wrapped> frames = wrappings_of(inner());
   for (const Wrapped& wrapped : wrappings_of(inner(true))) frames.push_back(wrapped);
   for (u64 seed = 0; seed < 600; ++seed) {
@@ -187,11 +190,14 @@ TEST(HeaderExtent, LosesNothingOfAlteredAndCutFrames) {
                                 .wire_bytes = wire,
                                 .link = link,
                                 .interface = 0};
-      const u32 extent = packet::header_extent(reinterpret_cast<const u8*>(bytes.data()), frame);
-      const auto whole = decode_start(bytes, frame, captured);
-      ASSERT_LE(extent, captured);
+      const std::vector<u8> exact(bytes.begin(), bytes.begin() + captured);
+      const packet::Frame trimmed = packet::trim_to_headers(exact.data(), frame);
+      std::pair<packet::Packet, packet::Datagrams> whole{};
+      whole.second = packet::detail::decode_layers(exact.data(), frame, keyed_by_all, whole.first);
+      ASSERT_EQ(fields_of(decode_exactly(bytes, frame)), fields_of(whole)) << name << ", seed " << seed;
+      ASSERT_LE(trimmed.offset + trimmed.captured_bytes, captured);
       ASSERT_LE(whole.first.observation.payload_bytes, whole.first.observation.ip_bytes);
-      ASSERT_EQ(fields_of(decode_start(bytes, frame, extent)), fields_of(whole)) << name << ", seed " << seed;
+      ASSERT_EQ(fields_of(decode_exactly(bytes, trimmed)), fields_of(whole)) << name << ", seed " << seed;
     }
   }
 }

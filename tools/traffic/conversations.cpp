@@ -126,7 +126,7 @@ Conversation ping(Wrapping wrapping) {
 }
 
 /// Whether the frame is whole, and its addresses lie where a Conversation expects them by default.
-bool is_plain(std::string_view bytes, const packet::Frame& frame, const packet::Packet& packet) {
+bool can_be_copied(std::string_view bytes, const packet::Frame& frame, const packet::Packet& packet) {
   const packet::FlowKey& key = packet.key;
   return packet.observation.skip == packet::Skip::none && frame.link == packet::Link::ethernet &&
          bytes.substr(12, 3) == hex("0800 45") && !packet.observation.has(packet::trait::fragment) &&
@@ -172,10 +172,11 @@ std::vector<Conversation> recorded_conversations(const std::filesystem::path& fo
   const auto record = [&](const capture::Part& part, unsigned) {
     for (const packet::Frame& frame : part.frames) {
       packet::Packet packet{};
-      packet::decode(part.bytes + frame.offset, frame, {.open_tunnels = false}, packet);
+      packet::decode(part.bytes + frame.offset, frame, {.open_tunnels = false},
+                     [&](const packet::Packet& decoded, packet::Datagrams) { packet = decoded; });
       const std::string_view bytes(reinterpret_cast<const char*>(part.bytes + frame.offset),
                                    frame.captured_bytes);
-      if (!is_plain(bytes, frame, packet)) continue;
+      if (!can_be_copied(bytes, frame, packet)) continue;
       Recording& recording = by_key[packet.key.hash(0)];
       std::vector<Step>& steps = recording.conversation.steps;
       const auto pause = std::clamp<Nanoseconds>(frame.time - std::exchange(recording.latest, frame.time), 0,

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "core/parallel_sort.hpp"
+#include "core/prefetch.hpp"
 #include "flow/cpu/partition.hpp"
-#include "flow/cpu/prefetch.hpp"
 #include "flow/cpu/rows.hpp"
 
 namespace wiremill::flow {
@@ -19,6 +19,10 @@ namespace {
 using packet::Packet;
 
 constexpr u32 skipped_hash = 0;
+
+WIREMILL_HD_INLINE u32 hash_of(const FlowKey& key, u64 seed) {
+  return larger(static_cast<u32>(key.hash(seed)), skipped_hash + 1);
+}
 
 struct Store final : PacketStore {
   Store(MemoryPool& memory, std::size_t capacity)
@@ -82,18 +86,27 @@ class CpuBackend final : public Backend {
               unsigned /*worker*/) override {
     auto& store = static_cast<Store&>(target);
     const packet::DecodeOptions options = options_.decode;
+    const u64 seed = seed_;
+    Packet* const packets = store.packets;
+    u32* const hashes = store.hashes;
     Findings found;
     for (const packet::Frame& frame : frames) {
-      Packet& packet = store.packets[position];
-      const packet::Datagrams datagrams = packet::decode(bytes + frame.offset, frame, options, packet);
-      if (packet.observation.skip == packet::Skip::none) {
-        store.hashes[position] = hash_of(packet.key);
-        if (datagrams.any())
-          found.fragments.push_back({.packet = packet, .datagrams = datagrams, .position = position});
-      } else {
-        store.hashes[position] = skipped_hash;
-        ++found.skipped[static_cast<std::size_t>(packet.observation.skip)];
-      }
+      prefetch_ahead(packets + position, 1024);
+      prefetch_ahead(packets + position, 1024 + cache_line_bytes);
+      prefetch_ahead(hashes + position, 128);
+      packet::decode(
+          bytes + frame.offset, frame, options,
+          [&](const Packet& packet, packet::Datagrams datagrams) __attribute__((always_inline)) {
+            if (packet.observation.skip != packet::Skip::none) {
+              hashes[position] = skipped_hash;
+              ++found.skipped[static_cast<std::size_t>(packet.observation.skip)];
+              return;
+            }
+            hashes[position] = hash_of(packet.key, seed);
+            packets[position] = packet;
+            if (datagrams.any())
+              found.fragments.push_back({.packet = packet, .datagrams = datagrams, .position = position});
+          });
       ++position;
     }
     const std::scoped_lock lock(store.mutex);
@@ -113,7 +126,7 @@ class CpuBackend final : public Backend {
     ThreadPool& pool = resources_.pool;
     for (const Fragment& fragment : resolved) {
       store.packets[fragment.position] = fragment.packet;
-      store.hashes[fragment.position] = hash_of(fragment.packet.key);
+      store.hashes[fragment.position] = hash_of(fragment.packet.key, seed_);
     }
     slices_.resize(divide_up(round.records, Slice::records));
     pool.for_each(slices_.size(), [&](std::size_t index, unsigned) { route(store, round.records, index); });
@@ -142,13 +155,6 @@ class CpuBackend final : public Backend {
   }
 
  private:
-  [[nodiscard]] u32 hash_of(const FlowKey& key) const {
-    return larger(static_cast<u32>(key.hash(seed_)), skipped_hash + 1);
-  }
-
-  /// Takes the top of the hash, and leaves the bottom to the tables.
-  [[nodiscard]] std::size_t partition_of(u32 hash) const { return hash * partitions_.size() >> 32; }
-
   [[nodiscard]] ClientMemory clients() const {
     return ClientMemory(reinterpret_cast<u64*>(client_block_.get()));
   }
@@ -166,6 +172,9 @@ class CpuBackend final : public Backend {
     // Counting two places up and filling from one place up leaves each entry at its partition's start.
     slice.starts.assign(partitions_.size() + 2, 0);
     u32* const cursors = slice.starts.data() + 1;
+    const u64 partitions = partitions_.size();
+    // The top of the hash picks the partition, which leaves the bottom to the tables.
+    const auto partition_of = [partitions](u32 hash) { return hash * partitions >> 32; };
     for (u32 position = begin; position < end; ++position) {
       const u32 hash = store.hashes[position];
       if (hash != skipped_hash) ++cursors[partition_of(hash) + 1];
@@ -190,13 +199,12 @@ class CpuBackend final : public Backend {
 
     grouping.reset(held.size() + routes.size());
     for (const HeldPacket& waiting : held) {
-      grouping.add({.packet = &waiting.packet, .record = waiting.record}, hash_of(waiting.packet.key));
+      grouping.add(waiting.packet, waiting.record, hash_of(waiting.packet.key, seed_));
     }
     for (std::size_t at = 0; at < routes.size(); ++at) {
       if (at + lead < routes.size()) prefetch(store.packets[routes[at + lead].position]);
       const Route route = routes[at];
-      grouping.add({.packet = &store.packets[route.position], .record = round.first_record + route.position},
-                   route.hash);
+      grouping.add(store.packets[route.position], round.first_record + route.position, route.hash);
     }
     grouping.finish();
     partitions_[index].fold(grouping, round, any_expired_ ? clients() : ClientMemory(), worker);

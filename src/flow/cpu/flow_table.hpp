@@ -36,9 +36,16 @@ class FlowTable {
  public:
   static constexpr u32 no_slot = ~0U;
 
+  struct Entry {
+    u32 hash = 0;
+    u32 slot = no_slot;
+  };
+
   explicit FlowTable(FlowArena& arena) : arena_(&arena) {}
 
   [[nodiscard]] std::size_t open_flows() const { return open_flows_; }
+
+  [[nodiscard]] std::size_t slot_count() const { return last_times_.size(); }
 
   [[nodiscard]] Flow& at(u32 slot) const {
     return chunks_[slot / FlowArena::chunk_flows][slot % FlowArena::chunk_flows];
@@ -51,7 +58,7 @@ class FlowTable {
   /// Makes room to link this many more flows.
   void reserve(std::size_t more);
 
-  void prefetch(u32 hash) const { __builtin_prefetch(&entries_[hash & mask()]); }
+  [[nodiscard]] const Entry& first_entry_for(u32 hash) const { return entries_[hash & mask()]; }
 
   /// The slot that find() will most likely return, found without touching a flow.
   [[nodiscard]] u32 likely_slot(u32 hash) const {
@@ -59,11 +66,6 @@ class FlowTable {
     while (entries_[at].slot != no_slot && entries_[at].hash != hash) at = (at + 1) & mask();
     return entries_[at].slot;
   }
-
-  struct Entry {
-    u32 hash = 0;
-    u32 slot = no_slot;
-  };
 
   /// The key's entry, or the empty one where it belongs.
   Entry& find(const FlowKey& key, u32 hash) {

@@ -9,10 +9,10 @@
 namespace wiremill::flow::cpu {
 namespace {
 
-Nanoseconds time_of(const Member& member) { return member.packet->observation.time; }
+Nanoseconds time_of(const Member* member) { return member->observation.time; }
 
 /// Disorder is nearly always a matter of a few places, where insertion beats any general sort.
-void sort_by_time(std::span<Member> members) {
+void sort_by_time(std::span<const Member*> members) {
   std::size_t budget = 8 * members.size() + 64;
   for (std::size_t next = 1; next < members.size(); ++next) {
     for (std::size_t at = next; at > 0 && time_of(members[at]) < time_of(members[at - 1]); --at) {
@@ -25,7 +25,7 @@ void sort_by_time(std::span<Member> members) {
   }
 }
 
-void repair_order(std::span<Member> members) {
+void repair_order(std::span<const Member*> members) {
   std::size_t begin = 0;
   for (std::size_t end = 1; end <= members.size(); ++end) {
     if (end < members.size() && !starts_stretch(time_of(members[end - 1]), time_of(members[end]))) continue;
@@ -40,6 +40,7 @@ void Grouping::reset(std::size_t packets) {
   constexpr std::size_t max_first_slots = 16384;
   slots_.assign(smaller(std::bit_ceil(4 * packets), max_first_slots), empty);
   groups_.clear();
+  disordered_.clear();
   count_ = 0;
   if (arrivals_.size() < packets) {
     arrivals_.resize(packets);
@@ -50,7 +51,7 @@ void Grouping::reset(std::size_t packets) {
 
 u32 Grouping::open_group(std::size_t slot, const packet::FlowKey& key, u32 hash) {
   const auto index = static_cast<u32>(groups_.size());
-  groups_.push_back({.key = &key, .last_time = 0, .hash = hash, .end = 0, .disordered = false});
+  groups_.push_back({.key = key, .last_time = 0, .end = 0, .hash = hash});
   slots_[slot] = index;
   if (2 * groups_.size() > slots_.size()) {
     slots_.assign(4 * slots_.size(), empty);
@@ -66,11 +67,11 @@ u32 Grouping::open_group(std::size_t slot, const packet::FlowKey& key, u32 hash)
 void Grouping::finish() {
   u32 begin = 0;
   for (Group& group : groups_) begin += std::exchange(group.end, begin);
-  for (std::size_t at = 0; at < count_; ++at) grouped_[groups_[group_of_[at]].end++] = arrivals_[at];
-  begin = 0;
-  for (const Group& group : groups_) {
-    if (group.disordered) repair_order(std::span(grouped_).subspan(begin, group.end - begin));
-    begin = group.end;
+  for (std::size_t at = 0; at < count_; ++at) grouped_[groups_[group_of_[at]].end++] = &arrivals_[at];
+  std::ranges::sort(disordered_);
+  disordered_.erase(std::unique(disordered_.begin(), disordered_.end()), disordered_.end());
+  for (const u32 group : disordered_) {
+    repair_order(std::span(grouped_).subspan(begin_of(group), groups_[group].end - begin_of(group)));
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <new>
 
-#include "flow/cpu/prefetch.hpp"
+#include "core/prefetch.hpp"
 
 namespace wiremill::flow::cpu {
 
@@ -23,62 +23,62 @@ void Partition::fold(const Grouping& grouping, const Round& round, const ClientM
   const auto groups = grouping.groups();
   table_.reserve(groups.size());
   for (std::size_t index = 0; index < groups.size(); ++index) {
-    if (index + entry_lead < groups.size()) table_.prefetch(groups[index + entry_lead].hash);
+    if (index + entry_lead < groups.size()) prefetch(table_.first_entry_for(groups[index + entry_lead].hash));
     if (index + flow_lead < groups.size()) {
       const u32 slot = table_.likely_slot(groups[index + flow_lead].hash);
       if (slot != FlowTable::no_slot) prefetch(table_.at(slot));
     }
-    const auto ready = hold_back(grouping.members(index), round);
-    if (!ready.empty()) fold_key(ready, groups[index].hash, round, clients, worker);
+    const Members ready = hold_back(groups[index].key, grouping.members(index), round);
+    if (!ready.empty()) fold_key(groups[index], ready, round, clients, worker);
   }
 }
 
-std::span<const Member> Partition::hold_back(std::span<const Member> members, const Round& round) {
-  Nanoseconds next_time = members.back().packet->observation.time;
+Partition::Members Partition::hold_back(const FlowKey& key, Members members, const Round& round) {
+  Nanoseconds next_time = members.back()->observation.time;
   const Nanoseconds horizon = round.horizon(next_time);
   std::size_t ready = members.size();
-  while (ready > 0 && Round::must_wait(members[ready - 1].packet->observation, next_time, horizon)) {
-    next_time = members[--ready].packet->observation.time;
+  while (ready > 0 && Round::must_wait(members[ready - 1]->observation, next_time, horizon)) {
+    next_time = members[--ready]->observation.time;
   }
-  for (const Member& member : members.subspan(ready)) {
-    held_.push_back({.packet = *member.packet, .record = member.record});
+  for (const Member* member : members.subspan(ready)) {
+    held_.push_back({.packet = {.key = key, .observation = member->observation}, .record = member->record});
     ++held_.back().packet.observation.rounds_held;
   }
   return members.first(ready);
 }
 
-void Partition::fold_key(std::span<const Member> members, u32 hash, const Round& round,
+void Partition::fold_key(const Grouping::Group& group, Members members, const Round& round,
                          const ClientMemory& clients, unsigned worker) {
-  const packet::Packet& first = *members.front().packet;
-  FlowTable::Entry& entry = table_.find(first.key, hash);
+  FlowTable::Entry& entry = table_.find(group.key, group.hash);
   u32 slot = entry.slot;
   if (slot == FlowTable::no_slot) {
-    slot = open_row(members.front(), first_lifecycle(first.key, first.observation, clients), worker);
+    slot = open_row(group.key, *members.front(),
+                    first_lifecycle(group.key, members.front()->observation, clients), worker);
   }
   Flow* flow = &table_.at(slot);
   const Rules rules = round.rules;
-  for (const Member& member : members) {
-    const Observation packet = member.packet->observation;
+  for (const Member* member : members) {
+    const Observation& packet = member->observation;
     Arrival arrival = Arrival::ordinary;
     if (!flow->life.take_if_routine(packet, rules)) {
       if (const EndReason cause = flow->life.boundary(packet, rules); cause != EndReason::none) {
         finish_row(slot, cause);
-        slot = open_row(member, flow->life.successor(cause, packet), worker);
+        slot = open_row(group.key, *member, flow->life.successor(cause, packet), worker);
         flow = &table_.at(slot);
       }
       arrival = flow->life.advance(packet);
     }
     flow->statistics.add(packet, arrival);
   }
-  table_.link(entry, hash, slot, flow->life.last);
+  table_.link(entry, group.hash, slot, flow->life.last);
 }
 
-u32 Partition::open_row(const Member& first, const Lifecycle& life, unsigned worker) {
+u32 Partition::open_row(const FlowKey& key, const Member& first, const Lifecycle& life, unsigned worker) {
+  static constexpr Statistics no_packets;
   const u32 slot = table_.allocate(worker);
-  new (&table_.at(slot))
-      Flow{.identity = Identity::opened_by(first.packet->key, first.packet->observation, first.record),
-           .life = life,
-           .statistics = {}};
+  new (&table_.at(slot)) Flow{.identity = Identity::opened_by(key, first.observation, first.record),
+                              .life = life,
+                              .statistics = no_packets};
   return slot;
 }
 
@@ -93,6 +93,8 @@ void Partition::sweep(const Round& round, const ClientMemory& clients) {
   table_.unlink_if([&](u32 slot, Nanoseconds last) {
     const EndReason cause = round.expiry(last);
     if (cause == EndReason::none) return false;
+    // Neighbours opened together, and tend to end together.
+    if (slot + 8 < table_.slot_count()) prefetch(table_.at(slot + 8).identity);
     finish_row(slot, cause);
     const Flow& flow = table_.at(slot);
     if (!round.is_last) clients.remember(flow.identity.key, flow.life.client, round.number);

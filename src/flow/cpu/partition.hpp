@@ -34,10 +34,12 @@ class alignas(64) Partition {
   [[nodiscard]] std::span<FinishedRow> finished() { return finished_; }
 
  private:
-  std::span<const Member> hold_back(std::span<const Member> members, const Round& round);
-  void fold_key(std::span<const Member> members, u32 hash, const Round& round, const ClientMemory& clients,
-                unsigned worker);
-  u32 open_row(const Member& first, const Lifecycle& life, unsigned worker);
+  using Members = std::span<const Member* const>;
+
+  Members hold_back(const FlowKey& key, Members members, const Round& round);
+  void fold_key(const Grouping::Group& group, Members members, const Round& round,
+                const ClientMemory& clients, unsigned worker);
+  u32 open_row(const FlowKey& key, const Member& first, const Lifecycle& life, unsigned worker);
   void finish_row(u32 slot, EndReason cause);
 
   FlowTable table_;

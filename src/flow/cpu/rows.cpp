@@ -3,7 +3,7 @@
 #include <array>
 
 #include "core/memory.hpp"
-#include "flow/cpu/prefetch.hpp"
+#include "core/prefetch.hpp"
 
 namespace wiremill::flow::cpu {
 namespace {

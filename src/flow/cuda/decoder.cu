@@ -10,20 +10,26 @@ namespace {
 using cuda::launch;
 using cuda::thread_index;
 
-__global__ void decode_frames(const u8* bytes, const StagedFrame* frames, u32 count,
-                              packet::DecodeOptions options, Packet* packets, FragmentNote* notes,
-                              DecodeCounts* counts) {
+__global__ void decode_frames(const u8* bytes, const u32* offsets, u32 count, packet::DecodeOptions options,
+                              Packet* packets, FragmentNote* notes, DecodeCounts* counts) {
   if (thread_index() >= count) return;
-  const StagedFrame staged = frames[thread_index()];
-  Packet packet{};
-  const packet::Datagrams datagrams =
-      packet::decode(bytes + staged.frame.offset, staged.frame, options, packet);
-  packets[staged.position] = packet;
-  if (packet.observation.skip != packet::Skip::none) {
-    atomicAdd(&counts->skipped[static_cast<int>(packet.observation.skip)], 1);
-  } else if (datagrams.any()) {
-    notes[atomicAdd(&counts->fragments, 1)] = {.datagrams = datagrams, .position = staged.position};
-  }
+  const u8* start = bytes + offsets[thread_index()];
+  const auto staged = *reinterpret_cast<const StagedFrame*>(start);
+  const packet::Frame frame{.time = staged.time,
+                            .offset = 0,
+                            .captured_bytes = staged.captured_bytes,
+                            .wire_bytes = staged.wire_bytes,
+                            .link = staged.link,
+                            .interface = staged.interface};
+  packet::decode(
+      start + sizeof staged, frame, options, [&](const Packet& packet, packet::Datagrams datagrams) {
+        packets[staged.position] = packet;
+        if (packet.observation.skip != packet::Skip::none) {
+          atomicAdd(&counts->skipped[static_cast<int>(packet.observation.skip)], 1);
+        } else if (datagrams.any()) {
+          notes[atomicAdd(&counts->fragments, 1)] = {.datagrams = datagrams, .position = staged.position};
+        }
+      });
 }
 
 __global__ void gather_fragments(const FragmentNote* notes, u32 count, const Packet* packets,
@@ -42,19 +48,17 @@ __global__ void scatter_fragments(const Fragment* fragments, u32 count, Packet* 
 
 void Decoder::send(unsigned worker) {
   Lane& lane = lanes_[worker];
-  if (lane.frames.empty()) return;
-  // The frames go behind the headers, so that one copy takes both.
-  const std::size_t frames_at = round_up(lane.header_bytes, sizeof(StagedFrame));
-  std::ranges::copy(lane.frames, reinterpret_cast<StagedFrame*>(pinned_of(worker) + frames_at));
+  if (lane.count == 0) return;
+  // The offsets go behind the frames, so that one copy takes both.
+  std::copy_n(lane.offsets.begin(), lane.count, reinterpret_cast<u32*>(pinned_of(worker) + lane.bytes));
   const Stream& stream = streams_[worker % streams_.size()];
   std::byte* arrived = arrived_.get() + worker * buffer_bytes_;
-  stream.copy(arrived, pinned_of(worker), frames_at + lane.frames.size() * sizeof(StagedFrame));
+  stream.copy(arrived, pinned_of(worker), lane.bytes + lane.count * sizeof(u32));
   stream.record(lane.copied[lane.half]);
-  launch(stream, lane.frames.size(), decode_frames, reinterpret_cast<const u8*>(arrived),
-         reinterpret_cast<const StagedFrame*>(arrived + frames_at), static_cast<u32>(lane.frames.size()),
-         options_.decode, lane.store->packets.get(), lane.store->notes.get(), lane.store->counts.get());
-  lane.frames.clear();
-  lane.header_bytes = 0;
+  launch(stream, lane.count, decode_frames, reinterpret_cast<const u8*>(arrived),
+         reinterpret_cast<const u32*>(arrived + lane.bytes), lane.count, options_.decode,
+         lane.store->packets.get(), lane.store->notes.get(), lane.store->counts.get());
+  lane.count = lane.bytes = 0;
   lane.half ^= 1;
 }
 

@@ -33,10 +33,14 @@ struct Store final : PacketStore {
   DeviceArray<DecodeCounts> counts;
 };
 
-/// A frame on its way to the GPU, cut to its headers.
+/// A trimmed frame on its way to the GPU, followed by its bytes. The usual one fills a cache line.
 struct StagedFrame {
-  packet::Frame frame;
+  Nanoseconds time;
   u32 position;
+  u32 captured_bytes;
+  u32 wire_bytes;
+  packet::Link link;
+  u16 interface;
 };
 
 /// Brings frames to the GPU and decodes them there. Each worker packs headers into one pinned buffer while
@@ -57,8 +61,9 @@ class Decoder {
  private:
   struct alignas(64) Lane {
     Store* store = nullptr;
-    std::vector<StagedFrame> frames;
-    std::size_t header_bytes = 0;
+    std::vector<u32> offsets;  ///< Of the staged frames, in its first `count` places.
+    u32 count = 0;
+    u32 bytes = 0;
     unsigned half = 0;
     std::array<cuda::Event, 2> copied;
   };

@@ -2,9 +2,11 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <new>
 
+#include "core/prefetch.hpp"
 #include "flow/cuda/decoder.hpp"
-#include "packet/header_extent.hpp"
+#include "packet/trim.hpp"
 
 namespace wiremill::flow::gpu {
 namespace {
@@ -12,6 +14,34 @@ namespace {
 constexpr std::size_t pinned_bytes = std::size_t{72} << 20;
 constexpr std::size_t min_buffer_bytes = std::size_t{128} << 10;
 constexpr std::size_t max_buffer_bytes = std::size_t{2} << 20;
+
+constexpr std::size_t most_bytes_per_frame = sizeof(StagedFrame) + packet::max_header_depth + sizeof(u32);
+
+/// Appends the trimmed frames to `buffer` from `at` on, and returns their end.
+u32 pack(const u8* bytes, std::span<const packet::Frame> frames, u32 position, std::byte* buffer, u32 at,
+         u32* offsets) {
+  for (const packet::Frame& whole : frames) {
+    const packet::Frame frame = packet::trim_to_headers(bytes, whole);
+    prefetch_ahead(buffer + at, 2048);
+    *offsets++ = at;
+    new (buffer + at) StagedFrame{.time = frame.time,
+                                  .position = position++,
+                                  .captured_bytes = frame.captured_bytes,
+                                  .wire_bytes = frame.wire_bytes,
+                                  .link = frame.link,
+                                  .interface = frame.interface};
+    at += sizeof(StagedFrame);
+    // A constant size makes the copy a few instructions.
+    if (frame.captured_bytes == packet::usual_trimmed_bytes) {
+      std::memcpy(buffer + at, bytes + frame.offset, packet::usual_trimmed_bytes);
+      at += round_up(packet::usual_trimmed_bytes, alignof(StagedFrame));
+    } else {
+      std::memcpy(buffer + at, bytes + frame.offset, frame.captured_bytes);
+      at += round_up(frame.captured_bytes, alignof(StagedFrame));
+    }
+  }
+  return at;
+}
 
 }  // namespace
 
@@ -38,23 +68,19 @@ std::byte* Decoder::pinned_of(unsigned worker) const {
 
 void Decoder::stage(Store& store, u32 position, const u8* bytes, std::span<const packet::Frame> frames,
                     unsigned worker) {
-  constexpr std::size_t most_for_one_frame = packet::max_header_depth + 2 * sizeof(StagedFrame);
   Lane& lane = lanes_[worker];
   if (lane.store != &store) send(worker);
   lane.store = &store;
-  std::byte* pinned = pinned_of(worker);
-  for (const packet::Frame& frame : frames) {
-    if (lane.header_bytes + lane.frames.size() * sizeof(StagedFrame) + most_for_one_frame > buffer_bytes_) {
-      send(worker);
-      pinned = pinned_of(worker);
-    }
-    if (lane.frames.empty()) lane.copied[lane.half].wait();
-    const u32 extent = packet::header_extent(bytes + frame.offset, frame);
-    std::memcpy(pinned + lane.header_bytes, bytes + frame.offset, extent);
-    StagedFrame& staged = lane.frames.emplace_back(StagedFrame{.frame = frame, .position = position++});
-    staged.frame.offset = static_cast<u32>(lane.header_bytes);
-    staged.frame.captured_bytes = extent;
-    lane.header_bytes += extent;
+  lane.offsets.resize(buffer_bytes_ / sizeof(StagedFrame));
+  while (!frames.empty()) {
+    if (lane.count == 0) lane.copied[lane.half].wait();
+    const std::size_t room = buffer_bytes_ - lane.bytes - lane.count * sizeof(u32);
+    const auto fitting = frames.first(smaller(frames.size(), room / most_bytes_per_frame));
+    lane.bytes = pack(bytes, fitting, position, pinned_of(worker), lane.bytes, &lane.offsets[lane.count]);
+    lane.count += fitting.size();
+    position += fitting.size();
+    frames = frames.subspan(fitting.size());
+    if (room < 16 * most_bytes_per_frame) send(worker);
   }
 }
 

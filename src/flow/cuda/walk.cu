@@ -44,6 +44,14 @@ __device__ u32 hold_back(const Grouped& grouped, Range group, const Round& round
   return ready;
 }
 
+/// The parts of a Lifecycle that routine packets change, kept in registers.
+struct Pace {
+  Nanoseconds last;
+  u32 packets;
+  u32 side_0_next;
+  u32 side_1_next;
+};
+
 class KeyWalk {
  public:
   __device__ KeyWalk(const Grouped& grouped, const TableView& table, const Rules& rules,
@@ -59,6 +67,7 @@ class KeyWalk {
       segment_ = {.begin = packets.begin, .end = 0, .slot = table_.entries[entry].slot, .opens_row = false};
       life_ = table_.flows.at(segment_.slot).life;
     }
+    load_pace();
     // Each batch is loaded while the one before it is walked.
     const auto load = [&](u32 at) {
       return grouped_.observations[smaller(at + lane_index(), packets.end - 1)];
@@ -69,6 +78,7 @@ class KeyWalk {
       next = load(at + warp_threads);
       walk_batch(mine, at, smaller(warp_threads, packets.end - at));
     }
+    store_pace();
     close_segment(packets.end);
     if (lane_index() != 0) return;
     if (entry != no_entry) {
@@ -94,25 +104,44 @@ class KeyWalk {
       const u32 earlier =
           (mine.side == 0 ? side_0_lanes : side_1_lanes) & lanes_below(lane) & ~lanes_below(from);
       const u32 earlier_end = __shfl_sync(all_lanes, my_end, highest_lane(earlier));
+      const u32 my_side_next = mine.side == 0 ? pace_.side_0_next : pace_.side_1_next;
       const bool routine =
-          life_.is_routine(mine, lane == from ? life_.last : time_before, life_.packets + (lane - from),
-                           earlier != 0 ? earlier_end : life_.sequence[mine.side].next(), rules_);
+          life_.is_routine(mine, lane == from ? pace_.last : time_before, pace_.packets + (lane - from),
+                           earlier != 0 ? earlier_end : my_side_next, rules_);
       const u32 stop = first_lane_where(lane >= from && (lane >= count || !routine));
       if (stop > from) {
         const u32 skipped = lanes_below(stop) & ~lanes_below(from);
-        life_.last = __shfl_sync(all_lanes, mine.time, static_cast<int>(stop - 1));
-        life_.packets += stop - from;
-        extend(life_.sequence[0], side_0_lanes & skipped, my_end);
-        extend(life_.sequence[1], side_1_lanes & skipped, my_end);
+        pace_.last = __shfl_sync(all_lanes, mine.time, static_cast<int>(stop - 1));
+        pace_.packets += stop - from;
+        extend(pace_.side_0_next, side_0_lanes & skipped, my_end);
+        extend(pace_.side_1_next, side_1_lanes & skipped, my_end);
       }
-      if (stop < count) take(begin + stop);
+      if (stop < count) {
+        store_pace();
+        take(begin + stop);
+        load_pace();
+      }
       from = stop + 1;
     }
   }
 
-  __device__ static void extend(SequenceSpace& sent, u32 lanes, u32 my_end) {
+  __device__ static void extend(u32& next, u32 lanes, u32 my_end) {
     const u32 end = __shfl_sync(all_lanes, my_end, highest_lane(lanes));
-    if (lanes != 0) sent.extend_to(end);
+    if (lanes != 0) next = end;
+  }
+
+  __device__ void load_pace() {
+    pace_ = {.last = life_.last,
+             .packets = life_.packets,
+             .side_0_next = life_.sequence[0].next(),
+             .side_1_next = life_.sequence[1].next()};
+  }
+
+  __device__ void store_pace() {
+    life_.last = pace_.last;
+    life_.packets = pace_.packets;
+    life_.sequence[0].extend_to(pace_.side_0_next);
+    life_.sequence[1].extend_to(pace_.side_1_next);
   }
 
   __device__ void take(u32 at) {
@@ -157,6 +186,7 @@ class KeyWalk {
   const Rules& rules_;
   const WalkOutput& output_;
   Lifecycle& life_;  ///< Apart, because its arrays would drag the other members out of registers.
+  Pace pace_{};
   Segment segment_{};
 };
 
