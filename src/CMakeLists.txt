@@ -13,6 +13,7 @@ add_library(wiremill SHARED
   capture/parallel_walk.cpp
   capture/pcap.cpp
   capture/pcapng.cpp
+  capture/piece.cpp
   capture/reader.cpp
   capture/sources.cpp
   flow/device_choice.cpp

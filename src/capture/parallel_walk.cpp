@@ -1,136 +1,143 @@
 #include "capture/parallel_walk.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <exception>
 #include <thread>
-#include <utility>
 
 namespace wiremill::capture {
-namespace {
 
-// Read past the piece's end, so that its last record seldom takes a second system call.
-constexpr std::size_t overlap_bytes = 2048;
-
-/// One piece of the file and the records that start in it.
-class PieceWalk {
+/// Hands out a file's pieces, and confirms them in order on whichever thread completes the next one.
+class ParallelWalk::Chain {
  public:
-  PieceWalk(const RandomAccess& file, u64 offset, std::size_t size, Nanoseconds time_limit,
-            ParallelWalk::Piece& piece)
-      : file_(file), offset_(offset), size_(size), time_limit_(time_limit), piece_(piece) {}
+  static constexpr u64 undecided = ~u64{0};
+  static constexpr u64 refused = undecided - 1;
 
-  /// Reads the piece and walks from a guess.
-  void speculate(const std::shared_ptr<const Format>& format) noexcept {
-    try {
-      read_until(size_ + overlap_bytes);
-      if (const auto guess = format->guess_record(bytes(), offset_)) walk_from(*guess, format);
-    } catch (...) {
-      failed_ = true;
-    }
+  struct alignas(64) Link {
+    Piece* piece = nullptr;
+    std::atomic<u64> ready_index = undecided;
+    /// The number of the piece's first record, or one of the two values above.
+    std::atomic<u64>* verdict = nullptr;
+  };
+
+  Chain(const RandomAccess& file, const Request& request, std::size_t piece_bytes, std::size_t most_in_flight)
+      : file_(file),
+        request_(request),
+        piece_bytes_(piece_bytes),
+        piece_count_(
+            divide_up(larger(file.size(), request.start.offset) - request.start.offset, piece_bytes)),
+        links_(most_in_flight),
+        result_{.end = request.start, .records = 0} {}
+
+  [[nodiscard]] u64 piece_count() const { return piece_count_; }
+  [[nodiscard]] const Result& result() const { return result_; }
+  void stop() { enough_ = true; }
+
+  /// Reads the next range into `piece`, unless there is none to read. `verdict` is set now or later.
+  bool read_next(Piece& piece, std::atomic<u64>& verdict) {
+    if (enough_.load(std::memory_order_relaxed)) return false;
+    const u64 index = next_index_++;
+    if (index >= piece_count_) return false;
+    const u64 offset = request_.start.offset + index * piece_bytes_;
+    piece.speculate(file_, offset, smaller<u64>(piece_bytes_, file_.size() - offset), *request_.start.format,
+                    request_.time_limit);
+    verdict.store(undecided, std::memory_order_relaxed);
+    Link& link = links_[index % links_.size()];
+    link.piece = &piece;
+    link.verdict = &verdict;
+    link.ready_index.store(index, std::memory_order_release);
+
+    // Only a thread that finds no arrival pending confirms, and it goes on until it has seen every arrival.
+    if (arrivals_++ != 0) return true;
+    for (u64 seen = 1; seen != 0; seen = arrivals_ -= seen) confirm_ready_pieces();
+    return true;
   }
-
-  /// Makes the frames those that follow `start`, and says whether they are all ordinary and in time.
-  bool confirm(const Position& start) noexcept {
-    try {
-      const std::size_t from = start.offset - offset_;
-      if (!failed_ && (from != walked_from_ || start.format.get() != walked_with_))
-        walk_from(from, start.format);
-      return !failed_ && !too_late_ && walk_.damage.empty() && walk_.needed == 0;
-    } catch (...) {
-      return false;
-    }
-  }
-
-  [[nodiscard]] const Walk& walk() const { return walk_; }
 
  private:
-  [[nodiscard]] std::span<const u8> bytes() const { return std::span(piece_.buffer).first(filled_); }
-
-  bool read_until(std::size_t size) {
-    if (piece_.buffer.size() < size) piece_.buffer.resize(size);
-    filled_ += file_.read_at(offset_ + filled_, std::span(piece_.buffer).subspan(filled_, size - filled_));
-    return filled_ == size;
-  }
-
-  void walk_from(std::size_t from, const std::shared_ptr<const Format>& format) {
-    walked_from_ = from;
-    walked_with_ = format.get();
-    piece_.frames.clear();
-    walk_ = format->walk(bytes(), from, size_, piece_.frames);
-    while (walk_.needed != 0 && read_until(walk_.needed)) {
-      const std::shared_ptr<const Format> changed = walk_.format;
-      walk_ = (changed ? changed : format)->walk(bytes(), walk_.next, size_, piece_.frames);
-      if (!walk_.format) walk_.format = changed;
+  void confirm_ready_pieces() {
+    for (;; ++confirmed_) {
+      const Link& link = links_[confirmed_ % links_.size()];
+      if (link.ready_index.load(std::memory_order_acquire) != confirmed_) return;
+      const u64 first_record = request_.first_record + result_.records;
+      halted_ = halted_ || !link.piece->confirm(result_.end);
+      if (!halted_) result_.records += link.piece->frames().size();
+      // After a change of format every guess would be wrong, so the caller had better start afresh.
+      if (halted_ || result_.records >= request_.wanted_records ||
+          result_.end.format != request_.start.format)
+        stop();
+      link.verdict->store(halted_ ? refused : first_record, std::memory_order_release);
     }
-    too_late_ = time_limit_ != end_of_time && latest_time(piece_.frames) > time_limit_;
   }
 
   const RandomAccess& file_;
-  u64 offset_;
-  std::size_t size_;
-  Nanoseconds time_limit_;
-  ParallelWalk::Piece& piece_;
-  std::size_t filled_ = 0;
-  std::size_t walked_from_ = 0;
-  const Format* walked_with_ = nullptr;
-  Walk walk_;
-  bool too_late_ = false;
-  bool failed_ = false;
+  const Request& request_;
+  std::size_t piece_bytes_;
+  u64 piece_count_;
+  std::vector<Link> links_;
+  std::atomic<bool> enough_ = false;
+  alignas(64) std::atomic<u64> next_index_ = 0;
+  alignas(64) std::atomic<u64> arrivals_ = 0;
+  // Only the confirming thread touches the rest.
+  u64 confirmed_ = 0;
+  bool halted_ = false;
+  Result result_;
 };
 
-/// Pieces pass every few microseconds. Sleeping on each would chain the threads' wake-up times together.
-void wait_for_turn(const std::atomic<u64>& turn, u64 mine) {
-  constexpr int yields_before_sleeping = 2000;
-  for (int tries = 0; turn.load(std::memory_order_acquire) != mine; ++tries) {
-    if (tries < yields_before_sleeping) {
-      std::this_thread::yield();
-    } else {
-      std::this_thread::sleep_for(std::chrono::microseconds(50));
-    }
+namespace {
+
+/// Pieces are confirmed every few microseconds, which is less than it takes to wake a thread.
+void pause_briefly(int& tries) {
+  constexpr int yields_before_sleeping = 500;
+  if (++tries < yields_before_sleeping) {
+    std::this_thread::yield();
+  } else {
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
   }
 }
 
 }  // namespace
 
-ParallelWalk::Result ParallelWalk::run(const RandomAccess& file, const Request& request,
-                                       const PartConsumer& consume) {
-  const u64 begin = request.start.offset;
-  const u64 piece_count = divide_up(larger(file.size(), begin) - begin, piece_bytes_);
-  std::atomic<u64> next_piece = 0;
-  std::atomic<bool> enough = false;
-  alignas(64) std::atomic<u64> turn = 0;
-  // Only the thread whose turn it is touches these two.
-  Result result{.end = request.start, .records = 0};
-  bool halted = false;
-
-  pool_.for_each(smaller<u64>(pool_.threads(), piece_count), [&](std::size_t, unsigned worker) {
-    Piece& piece = pieces_[worker];
-    while (!enough.load(std::memory_order_relaxed)) {
-      const u64 index = next_piece++;
-      if (index >= piece_count) return;
-      const u64 offset = begin + index * piece_bytes_;
-      PieceWalk walk(file, offset, smaller<u64>(piece_bytes_, file.size() - offset), request.time_limit,
-                     piece);
-      walk.speculate(request.start.format);
-
-      wait_for_turn(turn, index);
-      const u64 first_record = request.first_record + result.records;
-      halted = halted || !walk.confirm(result.end);
-      const bool taken = !halted;
-      if (taken) {
-        result.end.offset = offset + walk.walk().next;
-        result.records += piece.frames.size();
-        if (walk.walk().format) result.end.format = walk.walk().format;
-      }
-      // After a change of format every guess would be wrong, so the caller had better start afresh.
-      if (halted || result.records >= request.wanted_records || walk.walk().format) enough = true;
-      turn.store(index + 1, std::memory_order_release);
-
-      if (taken && !piece.frames.empty()) {
-        consume({.first_record = first_record, .bytes = piece.buffer.data(), .frames = piece.frames}, worker);
+void ParallelWalk::work(Chain& chain, const PartConsumer& consume, unsigned worker) {
+  std::array<Piece, pieces_per_thread>& pieces = pieces_[worker];
+  std::array<std::atomic<u64>, pieces_per_thread> verdicts{};
+  std::array<bool, pieces_per_thread> pending{};
+  std::exception_ptr failure;
+  for (int tries = 0;;) {
+    // The lowest free buffer is the one most likely to be in cache.
+    const std::size_t vacant = std::ranges::find(pending, false) - pending.begin();
+    if (vacant < pending.size() && chain.read_next(pieces[vacant], verdicts[vacant])) {
+      pending[vacant] = true;
+      tries = 0;
+    } else if (std::ranges::count(pending, true) == 0) {
+      break;
+    } else {
+      pause_briefly(tries);
+    }
+    for (std::size_t slot = 0; slot < pending.size(); ++slot) {
+      const u64 verdict = pending[slot] ? verdicts[slot].load(std::memory_order_acquire) : Chain::undecided;
+      if (verdict == Chain::undecided) continue;
+      pending[slot] = false;
+      if (verdict == Chain::refused || pieces[slot].frames().empty() || failure) continue;
+      try {
+        consume({.first_record = verdict, .bytes = pieces[slot].bytes(), .frames = pieces[slot].frames()},
+                worker);
+      } catch (...) {
+        // The chain still points at this thread's other pieces, so they must be waited for.
+        failure = std::current_exception();
+        chain.stop();
       }
     }
-  });
-  return result;
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+ParallelWalk::Result ParallelWalk::run(const RandomAccess& file, const Request& request,
+                                       const PartConsumer& consume) {
+  Chain chain(file, request, piece_bytes_, pool_.threads() * pieces_per_thread + 1);
+  pool_.for_each(smaller<u64>(pool_.threads(), chain.piece_count()),
+                 [&](std::size_t, unsigned worker) { work(chain, consume, worker); });
+  return chain.result();
 }
 
 }  // namespace wiremill::capture

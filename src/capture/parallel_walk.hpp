@@ -1,9 +1,10 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
-#include "capture/file_cursor.hpp"
 #include "capture/part.hpp"
+#include "capture/piece.hpp"
 #include "core/thread_pool.hpp"
 
 namespace wiremill::capture {
@@ -11,8 +12,9 @@ namespace wiremill::capture {
 /// Reads a stretch of one file on all threads.
 ///
 /// Each thread reads a piece into a buffer that fits its cache, guesses where the first record starts, and
-/// walks from there. It then waits for the piece before it to say where that record really starts, walks
-/// again if the guess was wrong, passes its own end on, and only then hands its frames to the consumer.
+/// walks from there. The pieces are then confirmed in order: each one's end says where the next really
+/// starts, and how many records came before it. A thread hands on its own pieces once they are confirmed,
+/// and meanwhile reads further ones.
 class ParallelWalk {
  public:
   struct Request {
@@ -34,15 +36,16 @@ class ParallelWalk {
   /// Also stops, without a word, before anything unusual: a FileCursor meets it again and deals with it.
   Result run(const RandomAccess& file, const Request& request, const PartConsumer& consume);
 
-  struct alignas(64) Piece {
-    std::vector<u8> buffer;
-    std::vector<Frame> frames;
-  };
-
  private:
+  class Chain;
+
+  static constexpr std::size_t pieces_per_thread = 4;
+
+  void work(Chain& chain, const PartConsumer& consume, unsigned worker);
+
   ThreadPool& pool_;
   std::size_t piece_bytes_;
-  std::vector<Piece> pieces_;
+  std::vector<std::array<Piece, pieces_per_thread>> pieces_;
 };
 
 }  // namespace wiremill::capture

@@ -35,7 +35,10 @@ class Pcap final : public Format {
   [[nodiscard]] std::optional<std::size_t> guess_record(std::span<const u8> bytes,
                                                         u64 /*file_offset*/) const override {
     for (std::size_t at = 0; at + header_bytes_ <= bytes.size(); ++at) {
-      if (starts_a_chain(bytes, at)) return at;
+      // Both lengths are small, which few other bytes imitate.
+      if ((load<u64>(bytes.data() + at + 8, swapped_) & 0xfff8'0000'fff8'0000) == 0 &&
+          starts_a_chain(bytes, at))
+        return at;
     }
     return std::nullopt;
   }

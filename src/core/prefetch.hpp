@@ -17,6 +17,13 @@ __attribute__((always_inline)) inline void prefetch(const T& object) {
   for (std::size_t at = 0; at < sizeof(T); at += cache_line_bytes) __builtin_prefetch(bytes + at);
 }
 
+/// Starts loading one line into the second-level cache, which can have more loads under way than the first.
+WIREMILL_HD_INLINE void prefetch_far([[maybe_unused]] const void* place) {
+#ifndef __CUDA_ARCH__
+  __builtin_prefetch(place, 0, 2);
+#endif
+}
+
 /// Starts loading the line that lies `distance` bytes further on, which need not exist. Stores retire in
 /// order, so a stream of them into cold memory otherwise waits for one line at a time.
 WIREMILL_HD_INLINE void prefetch_ahead([[maybe_unused]] const void* place,

@@ -1,7 +1,7 @@
 #include "core/thread_pool.hpp"
 
 #include <algorithm>
-#include <atomic>
+#include <chrono>
 #include <exception>
 
 namespace wiremill {
@@ -32,7 +32,7 @@ struct ThreadPool::Loop {
 ThreadPool::~ThreadPool() {
   {
     const std::scoped_lock lock(mutex_);
-    stopping_ = true;
+    has_work_ = stopping_ = true;
   }
   wake_.notify_all();
 }
@@ -49,6 +49,7 @@ void ThreadPool::for_each(std::size_t count, const Body& body) {
     workers_.emplace_back([this, worker = static_cast<unsigned>(workers_.size())] { work(worker); });
   }
   loops_.push_back(&loop);
+  has_work_ = true;
   lock.unlock();
   wake_.notify_all();
   lock.lock();
@@ -56,9 +57,21 @@ void ThreadPool::for_each(std::size_t count, const Body& body) {
   if (loop.failure) std::rethrow_exception(loop.failure);
 }
 
+/// The next loop usually follows sooner than a sleeping core wakes, above all in a virtual machine.
+void ThreadPool::linger() const {
+  const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(500);
+  while (!has_work_.load(std::memory_order_relaxed) && std::chrono::steady_clock::now() < until)
+    std::this_thread::yield();
+}
+
 void ThreadPool::work(unsigned worker) {
   std::unique_lock lock(mutex_);
   while (true) {
+    if (loops_.empty()) {
+      lock.unlock();
+      linger();
+      lock.lock();
+    }
     wake_.wait(lock, [&] { return stopping_ || !loops_.empty(); });
     if (stopping_) return;
     Loop& loop = *loops_.front();
@@ -68,6 +81,7 @@ void ThreadPool::work(unsigned worker) {
     lock.lock();
     if (!loop.failure) loop.failure = std::move(failure);
     std::erase(loops_, &loop);
+    has_work_ = !loops_.empty() || stopping_;
     if (--loop.active_workers == 0) {
       loop.done = true;
       loop.finished.notify_one();

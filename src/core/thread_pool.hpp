@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstddef>
 #include <deque>
@@ -33,6 +34,7 @@ class ThreadPool {
  private:
   struct Loop;
 
+  void linger() const;
   void work(unsigned worker);
 
   unsigned threads_;
@@ -40,6 +42,7 @@ class ThreadPool {
   std::condition_variable wake_;
   std::deque<Loop*> loops_;
   bool stopping_ = false;
+  std::atomic<bool> has_work_ = false;
   std::vector<std::jthread> workers_;
 };
 

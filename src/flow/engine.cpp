@@ -132,7 +132,7 @@ bool Engine::fold_round() {
   next = collect(next_epoch);
 
   // A sweep visits every open flow, so it waits until enough packets have come to pay for it.
-  constexpr u64 flows_per_record = 8;
+  constexpr u64 flows_per_record = 4;
   records_since_sweep_ += epoch->records;
   const bool is_last = next_epoch == nullptr;
   const bool sweeps =

@@ -50,6 +50,13 @@ struct Round {
     return packet.time > horizon && packet.time <= next_time && packet.rounds_held < max_lookahead_rounds;
   }
 
+  /// Times at which expiry() is `none`: not all of them, but nearly all that occur.
+  [[nodiscard]] TimeRange surely_alive() const {
+    if (is_last || upcoming.count == 0) return {.first = 0, .last = no_time};
+    const TimeRange middle = upcoming.ranges[upcoming.count / 2];
+    return {.first = middle.first - rules.idle_timeout, .last = middle.last};
+  }
+
   /// Why a flow whose latest packet came at `last` ends with this round, or `none`.
   [[nodiscard]] WIREMILL_HD_INLINE EndReason expiry(Nanoseconds last) const {
     if (is_last)

@@ -3,8 +3,10 @@
 
 #include <cuda_runtime_api.h>
 
+#include <chrono>
 #include <cstddef>
 #include <string>
+#include <thread>
 
 #include "wiremill/error.hpp"
 
@@ -43,7 +45,13 @@ class Stream {
   }
 
   [[nodiscard]] cudaStream_t get() const { return stream_; }
-  void wait() const { check(cudaStreamSynchronize(stream_), "finish its work"); }
+  /// Sleeps between looks. The driver would spin, and take a core from the threads that read.
+  void wait() const {
+    cudaError_t status = cudaSuccess;
+    while ((status = cudaStreamQuery(stream_)) == cudaErrorNotReady)
+      std::this_thread::sleep_for(std::chrono::microseconds(10));
+    check(status, "finish its work");
+  }
   void record(const Event& event) const { check(cudaEventRecord(event.get(), stream_), "record an event"); }
 
   /// Holds later work back until the event's work is done.
@@ -65,6 +73,7 @@ class Stream {
   template <class T>
   T fetch(const T* from) const {
     T value;
+    wait();  // A copy to ordinary memory would spin until then.
     copy(&value, from, 1);
     wait();
     return value;

@@ -11,31 +11,13 @@
 #include "core/prefetch.hpp"
 #include "flow/cpu/partition.hpp"
 #include "flow/cpu/rows.hpp"
+#include "flow/cpu/store.hpp"
 
 namespace wiremill::flow {
 namespace cpu {
 namespace {
 
 using packet::Packet;
-
-constexpr u32 skipped_hash = 0;
-
-WIREMILL_HD_INLINE u32 hash_of(const FlowKey& key, u64 seed) {
-  return larger(static_cast<u32>(key.hash(seed)), skipped_hash + 1);
-}
-
-struct Store final : PacketStore {
-  Store(MemoryPool& memory, std::size_t capacity)
-      : block(memory.allocate(capacity * (sizeof(Packet) + sizeof(u32)))),
-        packets(reinterpret_cast<Packet*>(block.get())),
-        hashes(reinterpret_cast<u32*>(packets + capacity)) {}
-
-  Block block;
-  Packet* packets;
-  u32* hashes;  ///< Apart from the packets, so that partitioning reads little memory.
-  std::mutex mutex;
-  Findings findings;
-};
 
 struct Route {
   u32 position;
@@ -73,7 +55,7 @@ class CpuBackend final : public Backend {
       : resources_(resources),
         options_(options),
         arena_(resources.memory),
-        partitions_(partition_count(options, resources.pool.threads()), Partition(arena_)),
+        partitions_(partition_count(options, resources.pool.threads()), Partition(arena_, seed_)),
         scratch_(resources.pool.worker_slots()) {}
 
   [[nodiscard]] u32 read_ahead_rounds() const override { return 1; }
@@ -87,29 +69,24 @@ class CpuBackend final : public Backend {
     auto& store = static_cast<Store&>(target);
     const packet::DecodeOptions options = options_.decode;
     const u64 seed = seed_;
-    Packet* const packets = store.packets;
-    u32* const hashes = store.hashes;
+
     Findings found;
     for (const packet::Frame& frame : frames) {
-      prefetch_ahead(packets + position, 1024);
-      prefetch_ahead(packets + position, 1024 + cache_line_bytes);
-      prefetch_ahead(hashes + position, 128);
       packet::decode(
           bytes + frame.offset, frame, options,
           [&](const Packet& packet, packet::Datagrams datagrams) __attribute__((always_inline)) {
             if (packet.observation.skip != packet::Skip::none) {
-              hashes[position] = skipped_hash;
+              store.put_skipped(position);
               ++found.skipped[static_cast<std::size_t>(packet.observation.skip)];
               return;
             }
-            hashes[position] = hash_of(packet.key, seed);
-            packets[position] = packet;
+            store.put(position, packet, seed);
             if (datagrams.any())
               found.fragments.push_back({.packet = packet, .datagrams = datagrams, .position = position});
           });
       ++position;
     }
-    const std::scoped_lock lock(store.mutex);
+    const std::scoped_lock lock(store.findings_mutex);
     Findings& all = store.findings;
     std::ranges::transform(all.skipped, found.skipped, all.skipped.begin(), std::plus{});
     all.fragments.insert(all.fragments.end(), found.fragments.begin(), found.fragments.end());
@@ -124,12 +101,10 @@ class CpuBackend final : public Backend {
   FoldResult fold(PacketStore& source, std::span<const Fragment> resolved, const Round& round) override {
     auto& store = static_cast<Store&>(source);
     ThreadPool& pool = resources_.pool;
-    for (const Fragment& fragment : resolved) {
-      store.packets[fragment.position] = fragment.packet;
-      store.hashes[fragment.position] = hash_of(fragment.packet.key, seed_);
-    }
+    for (const Fragment& fragment : resolved) store.put(fragment.position, fragment.packet, seed_);
     slices_.resize(divide_up(round.records, Slice::records));
-    pool.for_each(slices_.size(), [&](std::size_t index, unsigned) { route(store, round.records, index); });
+    pool.for_each(slices_.size(),
+                  [&](std::size_t index, unsigned worker) { route(store, round.records, index, worker); });
     pool.for_each(partitions_.size(),
                   [&](std::size_t index, unsigned worker) { fold_partition(store, round, index, worker); });
 
@@ -165,7 +140,7 @@ class CpuBackend final : public Backend {
     return count;
   }
 
-  void route(const Store& store, u32 records, std::size_t index) {
+  void route(const Store& store, u32 records, std::size_t index, unsigned worker) {
     Slice& slice = slices_[index];
     const auto begin = static_cast<u32>(index * Slice::records);
     const auto end = smaller<u32>(records, begin + Slice::records);
@@ -176,22 +151,30 @@ class CpuBackend final : public Backend {
     // The top of the hash picks the partition, which leaves the bottom to the tables.
     const auto partition_of = [partitions](u32 hash) { return hash * partitions >> 32; };
     for (u32 position = begin; position < end; ++position) {
-      const u32 hash = store.hashes[position];
-      if (hash != skipped_hash) ++cursors[partition_of(hash) + 1];
+      const u32 hash = store.hash_at(position);
+      if (hash != Store::skipped_hash) ++cursors[partition_of(hash) + 1];
     }
     std::partial_sum(slice.starts.begin(), slice.starts.end(), slice.starts.begin());
-    slice.routes.resize(slice.starts.back());
+    // Scattered in this core's cache: the slice's own memory was last read by every other core.
+    std::vector<Route>& routes = scratch_[worker].routes;
+    routes.resize(slice.starts.back());
     for (u32 position = begin; position < end; ++position) {
-      const u32 hash = store.hashes[position];
-      if (hash != skipped_hash)
-        slice.routes[cursors[partition_of(hash)]++] = {.position = position, .hash = hash};
+      const u32 hash = store.hash_at(position);
+      if (hash != Store::skipped_hash)
+        routes[cursors[partition_of(hash)]++] = {.position = position, .hash = hash};
     }
+    slice.routes = routes;
   }
 
   void fold_partition(const Store& store, const Round& round, std::size_t index, unsigned worker) {
-    constexpr std::size_t lead = 16;
+    constexpr std::size_t lead = 32;
     auto& [routes, grouping] = scratch_[worker];
     routes.clear();
+    for (const Slice& slice : slices_) prefetch(slice.starts[index]);
+    for (const Slice& slice : slices_) {
+      for (std::size_t at = 0; at < smaller<std::size_t>(slice.of(index).size(), 128); at += 8)
+        prefetch_far(&slice.of(index)[at]);
+    }
     for (const Slice& slice : slices_)
       routes.insert(routes.end(), slice.of(index).begin(), slice.of(index).end());
     const auto held = partitions_[index].begin_round();
@@ -199,12 +182,14 @@ class CpuBackend final : public Backend {
 
     grouping.reset(held.size() + routes.size());
     for (const HeldPacket& waiting : held) {
-      grouping.add(waiting.packet, waiting.record, hash_of(waiting.packet.key, seed_));
+      grouping.add(std::bit_cast<KeyWords>(waiting.packet.key), waiting.packet.observation, waiting.record,
+                   Store::hash_of(waiting.packet.key, seed_));
     }
     for (std::size_t at = 0; at < routes.size(); ++at) {
-      if (at + lead < routes.size()) prefetch(store.packets[routes[at + lead].position]);
+      if (at + lead < routes.size()) store.prefetch(routes[at + lead].position);
       const Route route = routes[at];
-      grouping.add(store.packets[route.position], round.first_record + route.position, route.hash);
+      grouping.add(store.key_at(route.position), store.observation_at(route.position),
+                   round.first_record + route.position, route.hash);
     }
     grouping.finish();
     partitions_[index].fold(grouping, round, any_expired_ ? clients() : ClientMemory(), worker);

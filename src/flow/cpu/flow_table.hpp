@@ -2,10 +2,12 @@
 
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "core/memory.hpp"
 #include "flow/flow_state.hpp"
+#include "flow/time_cover.hpp"
 
 namespace wiremill::flow::cpu {
 
@@ -25,9 +27,12 @@ class FlowArena {
     std::size_t chunks = 0;
   };
 
+  std::span<std::byte> take_memory();
+
   std::shared_ptr<MemoryPool> memory_;
   std::mutex mutex_;
   std::vector<Block> blocks_;
+  std::span<std::byte> spare_pages_;
   std::vector<Remainder> remainders_;
 };
 
@@ -45,14 +50,13 @@ class FlowTable {
 
   [[nodiscard]] std::size_t open_flows() const { return open_flows_; }
 
-  [[nodiscard]] std::size_t slot_count() const { return last_times_.size(); }
-
   [[nodiscard]] Flow& at(u32 slot) const {
     return chunks_[slot / FlowArena::chunk_flows][slot % FlowArena::chunk_flows];
   }
 
   /// A slot that holds no flow yet, and is in no one's way until it is linked.
   u32 allocate(unsigned worker);
+  [[nodiscard]] u32 next_free_slot() const { return free_slots_.empty() ? no_slot : free_slots_.back(); }
   void release(u32 slot) { free_slots_.push_back(slot); }
 
   /// Makes room to link this many more flows.
@@ -86,21 +90,16 @@ class FlowTable {
     last_times_[slot] = last;
   }
 
-  /// Calls ends(slot, time of its latest packet) for each open flow, and unlinks those for which it is true.
-  template <class Ends>
-  void unlink_if(Ends ends) {
-    const std::size_t before = open_flows_;
-    for (u32 slot = 0; slot < last_times_.size(); ++slot) {
-      if (last_times_[slot] == no_time || !ends(slot, last_times_[slot])) continue;
-      last_times_[slot] = no_time;
-      --open_flows_;
-    }
-    if (open_flows_ != before) rebuild(open_flows_ == 0 ? 0 : entries_.size());
-  }
+  void unlink(u32 hash, u32 slot);
+  void unlink_all();
+
+  [[nodiscard]] Nanoseconds last_time(u32 slot) const { return last_times_[slot]; }
+
+  /// Appends the slots of the open flows whose latest packet lies outside `range`.
+  void list_outside(TimeRange range, std::vector<u32>& slots) const;
 
  private:
   [[nodiscard]] std::size_t mask() const { return entries_.size() - 1; }
-  void rebuild(std::size_t size);
 
   FlowArena* arena_;
   std::vector<Flow*> chunks_;

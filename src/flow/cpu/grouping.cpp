@@ -37,7 +37,7 @@ void repair_order(std::span<const Member*> members) {
 }  // namespace
 
 void Grouping::reset(std::size_t packets) {
-  constexpr std::size_t max_first_slots = 16384;
+  constexpr std::size_t max_first_slots = 4096;
   slots_.assign(smaller(std::bit_ceil(4 * packets), max_first_slots), empty);
   groups_.clear();
   disordered_.clear();
@@ -49,19 +49,13 @@ void Grouping::reset(std::size_t packets) {
   }
 }
 
-u32 Grouping::open_group(std::size_t slot, const packet::FlowKey& key, u32 hash) {
-  const auto index = static_cast<u32>(groups_.size());
-  groups_.push_back({.key = key, .last_time = 0, .end = 0, .hash = hash});
-  slots_[slot] = index;
-  if (2 * groups_.size() > slots_.size()) {
-    slots_.assign(4 * slots_.size(), empty);
-    for (u32 group = 0; group < groups_.size(); ++group) {
-      std::size_t at = groups_[group].hash & (slots_.size() - 1);
-      while (slots_[at] != empty) at = (at + 1) & (slots_.size() - 1);
-      slots_[at] = group;
-    }
+void Grouping::grow() {
+  slots_.assign(4 * slots_.size(), empty);
+  for (u32 group = 0; group < groups_.size(); ++group) {
+    std::size_t at = groups_[group].hash & (slots_.size() - 1);
+    while (slots_[at] != empty) at = (at + 1) & (slots_.size() - 1);
+    slots_[at] = group;
   }
-  return index;
 }
 
 void Grouping::finish() {

@@ -1,11 +1,16 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <span>
 #include <vector>
 
 #include "packet/packet.hpp"
 
 namespace wiremill::flow::cpu {
+
+/// A FlowKey's bytes, in pieces that stay in registers.
+using KeyWords = std::array<u64, sizeof(packet::FlowKey) / sizeof(u64)>;
 
 /// A packet of the round or one that was held back, without its key.
 struct Member {
@@ -27,18 +32,24 @@ class Grouping {
   /// Starts afresh, with room for this many packets.
   void reset(std::size_t packets);
 
-  void add(const packet::Packet& packet, u64 record, u32 hash) {
-    std::size_t at = hash & (slots_.size() - 1);
-    while (slots_[at] != empty && groups_[slots_[at]].key != packet.key) at = (at + 1) & (slots_.size() - 1);
+  WIREMILL_HD_INLINE void add(KeyWords key, const packet::Observation& observation, u64 record, u32 hash) {
+    const std::size_t mask = slots_.size() - 1;
+    std::size_t at = hash & mask;
+    while (slots_[at] != empty && !has_key(groups_[slots_[at]], key)) at = (at + 1) & mask;
     u32 index = slots_[at];
-    if (index == empty) index = open_group(at, packet.key, hash);
+    if (index == empty) {
+      index = slots_[at] = static_cast<u32>(groups_.size());
+      groups_.emplace_back() = {
+          .key = std::bit_cast<packet::FlowKey>(key), .last_time = 0, .end = 0, .hash = hash};
+      if (2 * groups_.size() > mask) grow();
+    }
     Group& group = groups_[index];
-    if (packet.observation.time < group.last_time && (disordered_.empty() || disordered_.back() != index)) {
+    if (observation.time < group.last_time && (disordered_.empty() || disordered_.back() != index)) {
       disordered_.push_back(index);
     }
-    group.last_time = packet.observation.time;
+    group.last_time = observation.time;
     ++group.end;
-    arrivals_[count_] = {.observation = packet.observation, .record = record};
+    arrivals_[count_] = {.observation = observation, .record = record};
     group_of_[count_++] = index;
   }
 
@@ -55,7 +66,13 @@ class Grouping {
   static constexpr u32 empty = ~0U;
 
   [[nodiscard]] u32 begin_of(std::size_t group) const { return group == 0 ? 0 : groups_[group - 1].end; }
-  u32 open_group(std::size_t slot, const packet::FlowKey& key, u32 hash);
+  void grow();
+
+  WIREMILL_HD_INLINE static bool has_key(const Group& group, KeyWords key) {
+    const auto own = std::bit_cast<KeyWords>(group.key);
+    return ((own[0] ^ key[0]) | (own[1] ^ key[1]) | (own[2] ^ key[2]) | (own[3] ^ key[3]) |
+            (own[4] ^ key[4]) | (own[5] ^ key[5])) == 0;
+  }
 
   std::vector<u32> slots_;
   std::vector<Group> groups_;

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "core/prefetch.hpp"
+#include "flow/cpu/store.hpp"
 
 namespace wiremill::flow::cpu {
 
@@ -62,7 +63,8 @@ void Partition::fold_key(const Grouping::Group& group, Members members, const Ro
     Arrival arrival = Arrival::ordinary;
     if (!flow->life.take_if_routine(packet, rules)) {
       if (const EndReason cause = flow->life.boundary(packet, rules); cause != EndReason::none) {
-        finish_row(slot, cause);
+        add_finished(*flow, cause);
+        finished_slots_.push_back(slot);
         slot = open_row(group.key, *member, flow->life.successor(cause, packet), worker);
         flow = &table_.at(slot);
       }
@@ -76,30 +78,37 @@ void Partition::fold_key(const Grouping::Group& group, Members members, const Ro
 u32 Partition::open_row(const FlowKey& key, const Member& first, const Lifecycle& life, unsigned worker) {
   static constexpr Statistics no_packets;
   const u32 slot = table_.allocate(worker);
+  if (const u32 next = table_.next_free_slot(); next != FlowTable::no_slot) prefetch(table_.at(next));
   new (&table_.at(slot)) Flow{.identity = Identity::opened_by(key, first.observation, first.record),
                               .life = life,
                               .statistics = no_packets};
   return slot;
 }
 
-void Partition::finish_row(u32 slot, EndReason cause) {
-  Flow& flow = table_.at(slot);
+void Partition::add_finished(Flow& flow, EndReason cause) {
   flow.identity.end_cause = cause;
-  finished_.push_back({.first_record = flow.identity.first_record, .flow = &flow});
-  finished_slots_.push_back(slot);
+  finished_.emplace_back() = {.first_record = flow.identity.first_record, .flow = &flow};
 }
 
 void Partition::sweep(const Round& round, const ClientMemory& clients) {
-  table_.unlink_if([&](u32 slot, Nanoseconds last) {
-    const EndReason cause = round.expiry(last);
-    if (cause == EndReason::none) return false;
-    // Neighbours opened together, and tend to end together.
-    if (slot + 8 < table_.slot_count()) prefetch(table_.at(slot + 8).identity);
-    finish_row(slot, cause);
-    const Flow& flow = table_.at(slot);
-    if (!round.is_last) clients.remember(flow.identity.key, flow.life.client, round.number);
-    return true;
-  });
+  constexpr std::size_t lead = 8;
+  const std::size_t first = finished_slots_.size();
+  table_.list_outside(round.surely_alive(), finished_slots_);
+  std::size_t kept = first;
+  for (std::size_t at = first; at < finished_slots_.size(); ++at) {
+    if (at + lead < finished_slots_.size()) prefetch(table_.at(finished_slots_[at + lead]).identity);
+    const u32 slot = finished_slots_[at];
+    const EndReason cause = round.expiry(table_.last_time(slot));
+    if (cause == EndReason::none) continue;
+    finished_slots_[kept++] = slot;
+    Flow& flow = table_.at(slot);
+    add_finished(flow, cause);
+    if (round.is_last) continue;
+    clients.remember(flow.identity.key, flow.life.client, round.number);
+    table_.unlink(Store::hash_of(flow.identity.key, seed_), slot);
+  }
+  finished_slots_.resize(kept);
+  if (round.is_last) table_.unlink_all();
 }
 
 }  // namespace wiremill::flow::cpu

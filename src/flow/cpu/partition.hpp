@@ -19,7 +19,7 @@ struct FinishedRow {
 /// The flows whose keys hash to one range. One thread works on it at a time, so it needs no locks.
 class alignas(64) Partition {
  public:
-  explicit Partition(FlowArena& arena) : table_(arena) {}
+  Partition(FlowArena& arena, u64 seed) : table_(arena), seed_(seed) {}
 
   /// Forgets the rows that finished in the round before, and returns the packets that were held back.
   /// They stay valid until the next call.
@@ -40,9 +40,10 @@ class alignas(64) Partition {
   void fold_key(const Grouping::Group& group, Members members, const Round& round,
                 const ClientMemory& clients, unsigned worker);
   u32 open_row(const FlowKey& key, const Member& first, const Lifecycle& life, unsigned worker);
-  void finish_row(u32 slot, EndReason cause);
+  void add_finished(Flow& flow, EndReason cause);
 
   FlowTable table_;
+  u64 seed_;
   std::vector<HeldPacket> held_;
   std::vector<HeldPacket> released_;
   std::vector<FinishedRow> finished_;

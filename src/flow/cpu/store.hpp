@@ -1,0 +1,79 @@
+#pragma once
+
+#include <bit>
+#include <mutex>
+
+#include "core/memory.hpp"
+#include "core/prefetch.hpp"
+#include "flow/backend.hpp"
+#include "flow/cpu/grouping.hpp"
+
+namespace wiremill::flow::cpu {
+
+/// A round's packets. Each goes out to memory and comes back once, so an IPv4 packet is kept to one cache
+/// line: the front halves of the addresses, which only IPv6 has, lie apart.
+class Store final : public PacketStore {
+ public:
+  static constexpr u32 skipped_hash = 0;
+
+  Store(MemoryPool& memory, std::size_t capacity)
+      : block_(memory.allocate(capacity * (sizeof(Line) + sizeof(u32) + sizeof(Fronts)))),
+        lines_(reinterpret_cast<Line*>(block_.get())),
+        fronts_(reinterpret_cast<Fronts*>(lines_ + capacity)),
+        hashes_(reinterpret_cast<u32*>(fronts_ + capacity)) {}
+
+  WIREMILL_HD_INLINE static u32 hash_of(const packet::FlowKey& key, u64 seed) {
+    return larger(static_cast<u32>(key.hash(seed)), skipped_hash + 1);
+  }
+
+  [[nodiscard]] u32 hash_at(u32 position) const { return hashes_[position]; }
+
+  void put_skipped(u32 position) { hashes_[position] = skipped_hash; }
+
+  WIREMILL_HD_INLINE void put(u32 position, const packet::Packet& packet, u64 seed) {
+    const packet::FlowKey& key = packet.key;
+    prefetch_ahead(&lines_[position], 1024);
+    prefetch_ahead(&hashes_[position], 128);
+    hashes_[position] = hash_of(key, seed);
+    lines_[position] = {.backs = {key.address[0].back, key.address[1].back},
+                        .transport_word = key.transport_word(),
+                        .path_word = key.path_word(),
+                        .observation = packet.observation};
+    if (key.ip_version == 6) fronts_[position] = {key.address[0].front, key.address[1].front};
+  }
+
+  WIREMILL_HD_INLINE void prefetch(u32 position) const { prefetch_far(&lines_[position]); }
+
+  [[nodiscard]] const packet::Observation& observation_at(u32 position) const {
+    return lines_[position].observation;
+  }
+
+  [[nodiscard]] KeyWords key_at(u32 position) const {
+    const Line& line = lines_[position];
+    KeyWords words{0, line.backs[0], 0, line.backs[1], line.transport_word, line.path_word};
+    if (std::bit_cast<packet::FlowKey>(words).ip_version == 6) {
+      words[0] = fronts_[position][0];
+      words[2] = fronts_[position][1];
+    }
+    return words;
+  }
+
+  std::mutex findings_mutex;
+  Findings findings;
+
+ private:
+  struct alignas(cache_line_bytes) Line {
+    std::array<u64, 2> backs;
+    u64 transport_word;
+    u64 path_word;
+    packet::Observation observation;
+  };
+  using Fronts = std::array<u64, 2>;
+
+  Block block_;
+  Line* lines_;
+  Fronts* fronts_;
+  u32* hashes_;  ///< Apart, so that partitioning reads little memory.
+};
+
+}  // namespace wiremill::flow::cpu
