@@ -24,10 +24,10 @@ add_library(wiremill SHARED
   flow/time_cover.cpp
   flow/window.cpp
   flow/cpu/backend.cpp
-  flow/cpu/flow_table.cpp
   flow/cpu/grouping.cpp
   flow/cpu/partition.cpp
-  flow/cpu/rows.cpp)
+  flow/cpu/rows.cpp
+  flow/cpu/slots.cpp)
 add_library(wiremill::wiremill ALIAS wiremill)
 target_compile_features(wiremill PUBLIC cxx_std_20)
 target_include_directories(wiremill PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

@@ -1,12 +1,25 @@
 #include "core/table_layout.hpp"
 
+#include <array>
 #include <utility>
 
 #include "core/portable.hpp"
 
 namespace wiremill {
+namespace {
 
-TableLayout::TableLayout(std::shared_ptr<const Schema> schema, std::size_t rows)
+constexpr std::size_t zeros_bytes = huge_page_bytes;
+
+/// Not const, so that it takes no room in the library, and never written, so that it takes no memory.
+const std::byte* zeros() {
+  alignas(64) static std::array<std::byte, zeros_bytes> untouched;
+  return untouched.data();
+}
+
+}  // namespace
+
+TableLayout::TableLayout(std::shared_ptr<const Schema> schema, std::size_t rows,
+                         const std::vector<bool>& all_zero)
     : schema_(std::move(schema)), rows_(rows), places_(schema_->size()) {
   const auto reserve = [&](std::size_t size) {
     // The odd number of cache lines keeps one row's cells from all landing in the same cache set.
@@ -15,7 +28,8 @@ TableLayout::TableLayout(std::shared_ptr<const Schema> schema, std::size_t rows)
   const std::size_t padded_rows = round_up(rows, 64);
   for (std::size_t column = 0; column < places_.size(); ++column) {
     const Field& field = (*schema_)[column];
-    places_[column].values = reserve(padded_rows * width_of(field.type));
+    const std::size_t size = padded_rows * width_of(field.type);
+    if (all_zero.empty() || !all_zero[column] || size > zeros_bytes) places_[column].values = reserve(size);
     if (field.nullable) places_[column].validity = reserve(padded_rows / 8);
   }
 }
@@ -23,10 +37,9 @@ TableLayout::TableLayout(std::shared_ptr<const Schema> schema, std::size_t rows)
 Table TableLayout::adopt(const Block& block) const {
   std::vector<Column> columns(places_.size());
   for (std::size_t column = 0; column < places_.size(); ++column) {
-    columns[column].values = block.get() + places_[column].values;
-    if ((*schema_)[column].nullable) {
-      columns[column].validity = reinterpret_cast<const u8*>(block.get() + places_[column].validity);
-    }
+    const Place& place = places_[column];
+    columns[column].values = place.values ? block.get() + *place.values : zeros();
+    if (place.validity) columns[column].validity = reinterpret_cast<const u8*>(block.get() + *place.validity);
   }
   return {schema_, rows_, std::move(columns), block};
 }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "core/memory.hpp"
@@ -14,11 +15,12 @@ namespace wiremill {
 class TableLayout {
  public:
   struct Place {
-    std::size_t values = 0;
-    std::size_t validity = 0;  ///< Meaningful for nullable fields only.
+    std::optional<std::size_t> values;
+    std::optional<std::size_t> validity;
   };
 
-  TableLayout(std::shared_ptr<const Schema> schema, std::size_t rows);
+  /// The fields marked in `all_zero` get no room for their values, and share one run of zeros.
+  TableLayout(std::shared_ptr<const Schema> schema, std::size_t rows, const std::vector<bool>& all_zero = {});
 
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   [[nodiscard]] const Place& place(std::size_t column) const { return places_[column]; }

@@ -43,7 +43,7 @@ struct BackendOptions {
   u64 expected_bytes = 0;
 };
 
-/// The first four calls come from the reading side of the pipeline, and run at the same time as the rest.
+/// The calls up to flush() come from the reading side of the pipeline, and run at the same time as the rest.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -58,17 +58,24 @@ class Backend {
   virtual void decode(PacketStore& store, u32 position, const u8* bytes,
                       std::span<const packet::Frame> frames, unsigned worker) = 0;
 
+  /// Whether nothing has been put off, of a store whose every frame was given to decode().
+  [[nodiscard]] virtual bool has_started_on_all(const PacketStore& store) const = 0;
+
   /// Starts whatever decode() has put off.
   virtual void flush() = 0;
 
-  /// Waits until a store that is full and flushed has been decoded. Called once for each use of a store.
+  /// Waits until a store for which nothing is put off has been decoded. Called once for each use of a store.
   virtual Findings collect(PacketStore& store) = 0;
 
   /// Adds a round's packets to their flows, after putting `resolved` in their places. Frees the store for
   /// reuse, and forgets the finished rows of the round before.
   virtual FoldResult fold(PacketStore& store, std::span<const Fragment> resolved, const Round& round) = 0;
 
-  /// Writes some of the round's finished rows, which are ordered by their first record, to host memory.
+  /// The round's finished rows are ordered by their first record. This says in which columns some of them may
+  /// have anything but zero.
+  virtual ColumnSet survey_rows(std::size_t first, std::size_t count) = 0;
+
+  /// Writes them to host memory.
   virtual void write_rows(std::size_t first, std::size_t count, const ColumnPlaces& places,
                           std::span<std::byte> block) = 0;
 };

@@ -50,8 +50,8 @@ WIREMILL_HD inline bool is_service_port(u16 port) {
 /// The side with an unprivileged port, if the other has the port of a common service; otherwise no_side.
 WIREMILL_HD inline u8 client_by_ports(const FlowKey& key) {
   constexpr u16 first_unprivileged = 1024;
-  if (key.port[0] >= first_unprivileged && is_service_port(key.port[1])) return 0;
-  if (key.port[1] >= first_unprivileged && is_service_port(key.port[0])) return 1;
+  if (key.port(0) >= first_unprivileged && is_service_port(key.port(1))) return 0;
+  if (key.port(1) >= first_unprivileged && is_service_port(key.port(0))) return 1;
   return no_side;
 }
 

@@ -115,6 +115,7 @@ template <class Visitor>
 WIREMILL_HD_INLINE void visit_columns(const Flow& flow, Visitor& put) {
   using namespace detail;
   const FlowKey& key = flow.identity.key;
+  const packet::Path path{key.path};
   const Lifecycle& life = flow.life;
   const Statistics& statistics = flow.statistics;
   const u8 client = life.client;
@@ -124,10 +125,10 @@ WIREMILL_HD_INLINE void visit_columns(const Flow& flow, Visitor& put) {
   const bool icmp = key.is_icmp();
 
   put({"", "src_ip"}, key.address[client]);
-  put({"", "src_port"}, icmp ? 0 : i32{key.port[client]});
+  put({"", "src_port"}, icmp ? 0 : i32{key.port(client)});
   put({"", "dst_ip"}, key.address[server]);
-  put({"", "dst_port"}, icmp ? 0 : i32{key.port[server]});
-  put({"", "protocol"}, i16{key.protocol});
+  put({"", "dst_port"}, icmp ? 0 : i32{key.port(server)});
+  put({"", "protocol"}, i16{key.protocol()});
   put({"", "start_time"}, Timestamp{life.start});
   put({"", "end_time"}, Timestamp{life.last});
   visit_counts(put, "fwd_", forward);
@@ -137,15 +138,15 @@ WIREMILL_HD_INLINE void visit_columns(const Flow& flow, Visitor& put) {
   put({"", "duration"}, duration);
   put({"", "end_reason"},
       EndLabel{static_cast<u8>(static_cast<u8>(life.reported_reason(flow.identity.end_cause)) - 1)});
-  put({"", "ip_version"}, i16{key.ip_version});
+  put({"", "ip_version"}, i16{key.ip_version()});
   // A fragment whose first piece is missing has no ICMP header, and both its ports are zero.
   const bool typed = icmp && forward.header_bytes + backward.header_bytes != 0;
   put({"", "icmp_type"}, defined_if(typed, static_cast<i16>(flow.identity.icmp_type_and_code >> 8)));
   put({"", "icmp_code"}, defined_if(typed, static_cast<i16>(flow.identity.icmp_type_and_code & 0xff)));
-  put({"", "vlan"}, static_cast<i16>(key.vlan));
-  put({"", "outer_vlan"}, static_cast<i16>(key.outer_vlan));
-  put({"", "tunnel_id"}, i64{key.tunnel});
-  put({"", "interface"}, i32{key.interface});
+  put({"", "vlan"}, static_cast<i16>(path.vlan()));
+  put({"", "outer_vlan"}, static_cast<i16>(path.outer_vlan()));
+  put({"", "tunnel_id"}, i64{path.tunnel()});
+  put({"", "interface"}, i32{key.interface()});
 
   Totals both = forward;
   both.merge(backward);

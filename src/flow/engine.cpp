@@ -63,9 +63,9 @@ std::unique_ptr<Backend> Engine::choose_backend(const FlowOptions& options) {
   const std::optional<u64> total = reader_.progress().bytes_total;
   const BackendOptions backend_options{
       .decode = {.open_tunnels = options.open_tunnels,
-                 .key_by_vlan = options.key.vlan,
-                 .key_by_tunnel = options.key.tunnel,
-                 .key_by_interface = options.key.interface},
+                 .keyed_path = (options.key.vlan ? packet::Path::vlan_bits : 0) |
+                               (options.key.tunnel ? packet::Path::tunnel_bits : 0),
+                 .keyed_interface = options.key.interface ? ~u64{0} : 0},
       .round_records = limits_.round_records,
       .expected_bytes = total == reader_.plain_bytes() ? reader_.plain_bytes() : ~u64{0}};
   DeviceChoice choice = choose_device(context_.resources(), backend_options, reader_.plain_bytes());
@@ -159,7 +159,7 @@ bool Engine::fold_round() {
 
 Table Engine::write_batch() {
   const std::size_t rows = smaller(limits_.batch_rows, finished_rows_ - written_rows_);
-  const TableLayout layout(schema_.schema(), rows);
+  const TableLayout layout = schema_.layout_for(rows, backend_->survey_rows(written_rows_, rows));
   const Block block = context_.resources().memory->allocate(layout.bytes());
   backend_->write_rows(written_rows_, rows, schema_.places_in(layout), {block.get(), layout.bytes()});
   written_rows_ += rows;

@@ -19,7 +19,8 @@ namespace wiremill::flow {
 struct Limits {
   u32 round_records = 1U << 19;
   u32 max_row_packets = Rules{}.max_packets;
-  std::size_t batch_rows = std::size_t{1} << 16;
+  /// A little under 32 huge pages, which threads share evenly.
+  std::size_t batch_rows = 80'000;
 };
 
 /// Drives a back end through the stream, one round at a time.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <type_traits>
 
 #include "core/prefetch.hpp"
 #include "flow/columns.hpp"
@@ -13,6 +14,29 @@ struct ColumnPlaces {
 
   std::array<u32, column_count> values;
   std::array<u32, column_count> validity;
+};
+
+/// For each column of visit_columns, 1 or 0.
+using ColumnSet = std::array<u8, column_count>;
+
+/// A visitor that marks the columns in which a row has anything but zero or null. In a scan or a flood most
+/// columns have nothing, and leaving them out saves most of the memory and the time.
+struct ColumnSurvey {
+  ColumnSet& used;
+  u32 column = 0;
+
+  template <class T>
+  WIREMILL_HD_INLINE void operator()(const Name& /*name*/, T value) {
+    bool zero = false;
+    if constexpr (std::is_arithmetic_v<T>) zero = value == 0;
+    if (!zero && used[column] == 0) used[column] = 1;
+    ++column;
+  }
+
+  template <class T>
+  WIREMILL_HD_INLINE void operator()(const Name& name, Maybe<T> value) {
+    (*this)(name, value.value);
+  }
 };
 
 /// A visitor that stores one row. `Validity` is called with a column's index and whether the row has a value

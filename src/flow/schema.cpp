@@ -56,13 +56,20 @@ FlowSchema::FlowSchema(const FlowOptions& options) {
   schema_ = std::make_shared<const Schema>(std::move(schema));
 }
 
+TableLayout FlowSchema::layout_for(std::size_t rows, const ColumnSet& used) const {
+  std::vector<bool> all_zero;
+  all_zero.reserve(visit_index_.size());
+  for (const std::size_t index : visit_index_) all_zero.push_back(used[index] == 0);
+  return {schema_, rows, all_zero};
+}
+
 ColumnPlaces FlowSchema::places_in(const TableLayout& layout) const {
   ColumnPlaces places{};
   places.values.fill(ColumnPlaces::absent);
   places.validity.fill(ColumnPlaces::absent);
   for (std::size_t field = 0; field < visit_index_.size(); ++field) {
-    places.values[visit_index_[field]] = layout.place(field).values;
-    if ((*schema_)[field].nullable) places.validity[visit_index_[field]] = layout.place(field).validity;
+    places.values[visit_index_[field]] = layout.place(field).values.value_or(ColumnPlaces::absent);
+    places.validity[visit_index_[field]] = layout.place(field).validity.value_or(ColumnPlaces::absent);
   }
   return places;
 }

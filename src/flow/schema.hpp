@@ -16,6 +16,8 @@ class FlowSchema {
 
   [[nodiscard]] const std::shared_ptr<const Schema>& schema() const { return schema_; }
 
+  [[nodiscard]] TableLayout layout_for(std::size_t rows, const ColumnSet& used) const;
+
   /// Validity is absent for columns that are left out and for those that are never null.
   [[nodiscard]] ColumnPlaces places_in(const TableLayout& layout) const;
 

@@ -76,6 +76,15 @@ void Window::accept(const capture::Part& part, unsigned worker) {
     }
     std::ranges::sort(finals, std::greater{});
     finals.resize(smaller(finals.size(), final_count));
+    announce_full_rounds();
+  }
+}
+
+void Window::announce_full_rounds() {
+  for (; complete_rounds_ - first_round_ < epochs_.size(); ++complete_rounds_) {
+    const Epoch& epoch = epochs_[complete_rounds_ - first_round_];
+    if (epoch.records < round_records_ || !backend_.has_started_on_all(*epoch.store)) return;
+    changed_.notify_all();
   }
 }
 

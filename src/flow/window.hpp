@@ -41,6 +41,7 @@ class Window {
   void read_ahead();
   void accept(const capture::Part& part, unsigned worker);
   Epoch& epoch_for_writing(u64 round);
+  void announce_full_rounds();
 
   capture::Reader& reader_;
   Backend& backend_;

@@ -16,9 +16,9 @@ inline constexpr u32 max_header_depth = 2048;
 
 struct DecodeOptions {
   bool open_tunnels = true;
-  bool key_by_vlan = false;
-  bool key_by_tunnel = false;
-  bool key_by_interface = false;
+  /// Masks for the parts of a packet's Path and of its interface number that enter its key.
+  u64 keyed_path = 0;
+  u64 keyed_interface = 0;
 };
 
 WIREMILL_HD_INLINE HeaderCursor start_of(const u8* bytes, const Frame& frame) {
@@ -30,33 +30,25 @@ WIREMILL_HD_INLINE HeaderCursor start_of(const u8* bytes, const Frame& frame) {
 
 namespace detail {
 
-/// The part of a key that says where the packet was seen.
-WIREMILL_HD_INLINE void set_scope(const Frame& frame, const Path& path, DecodeOptions options, FlowKey& key) {
-  key.interface = options.key_by_interface ? frame.interface : 0;
-  key.vlan = options.key_by_vlan ? path.vlan : 0;
-  key.outer_vlan = options.key_by_vlan ? path.outer_vlan : 0;
-  key.tunnel = options.key_by_tunnel ? path.tunnel : 0;
-}
-
-WIREMILL_HD_INLINE void describe(const IpHeader& ip, const Transport& transport, Nanoseconds time,
-                                 Packet& out) {
+WIREMILL_HD_INLINE void describe(const Frame& frame, Path path, const IpHeader& ip,
+                                 const Transport& transport, const DecodeOptions& options, Packet& out) {
   // The direction is close to random, so the ends are swapped without a branch.
   const Address from = ip.source();
   const Address to = ip.destination();
-  const bool later_back = any_of(
-      from.back > to.back, all_of(from.back == to.back, transport.source_port > transport.destination_port));
+  const u32 turned_ports = transport.ports << 16 | transport.ports >> 16;
+  const bool later_back =
+      any_of(from.back > to.back, all_of(from.back == to.back, transport.ports > turned_ports));
   const bool later = from.front != to.front ? from.front > to.front : later_back;
   const auto side = static_cast<u8>(all_of(later, !transport.one_way));
   const u64 swap = -u64{side};
   const Address change{.front = (from.front ^ to.front) & swap, .back = (from.back ^ to.back) & swap};
-  const u64 port_change = (transport.source_port ^ transport.destination_port) & swap;
-  out.key.address[0] = {.front = from.front ^ change.front, .back = from.back ^ change.back};
-  out.key.address[1] = {.front = to.front ^ change.front, .back = to.back ^ change.back};
-  out.key.port[0] = static_cast<u16>(transport.source_port ^ port_change);
-  out.key.port[1] = static_cast<u16>(transport.destination_port ^ port_change);
-  out.key.protocol = ip.protocol;
-  out.key.ip_version = ip.version;
-  out.observation = {.time = time,
+  const auto ports = static_cast<u32>(turned_ports ^ ((turned_ports ^ transport.ports) & swap));
+  out.key = {.address = {Address{.front = from.front ^ change.front, .back = from.back ^ change.back},
+                         Address{.front = to.front ^ change.front, .back = to.back ^ change.back}},
+             .transport = FlowKey::pack_transport(ports, ip.protocol, ip.version,
+                                                  frame.interface & options.keyed_interface),
+             .path = path.word & options.keyed_path};
+  out.observation = {.time = frame.time,
                      .ip_bytes = ip.total_bytes,
                      .payload_bytes = transport.payload_bytes,
                      .sequence = transport.sequence,
@@ -71,11 +63,10 @@ WIREMILL_HD_INLINE void describe(const IpHeader& ip, const Transport& transport,
                      .rounds_held = 0};
 }
 
-/// The same for every fragment of a datagram. `key` supplies the scope.
+/// The same for every fragment of a datagram. `key` says where the packet was seen.
 WIREMILL_HD_INLINE u64 datagram_of(const IpHeader& ip, FlowKey key) {
   key.address = {ip.source(), ip.destination()};
-  key.port = {static_cast<u16>(ip.fragment_id), static_cast<u16>(ip.fragment_id >> 16)};
-  key.protocol = 0;
+  key.transport = FlowKey::pack_transport(ip.fragment_id, 0, ip.version, key.interface());
   return key.hash(0) | 1;
 }
 
@@ -89,7 +80,8 @@ WIREMILL_HD_INLINE void leave_out_later_fragments(u32 missing_bytes, Observation
 
 /// Handles every frame. Not inlined, so that its many variables do not crowd the plain path's registers.
 WIREMILL_HD __attribute__((noinline)) inline Datagrams decode_layers(const u8* bytes, const Frame& frame,
-                                                                     DecodeOptions options, Packet& out) {
+                                                                     const DecodeOptions& options,
+                                                                     Packet& out) {
   Datagrams datagrams;
   if (frame.time == no_time) {
     out.observation.skip = Skip::time_out_of_range;
@@ -110,8 +102,7 @@ WIREMILL_HD __attribute__((noinline)) inline Datagrams decode_layers(const u8* b
       return datagrams;
     }
 
-    describe(ip, transport, frame.time, out);
-    set_scope(frame, path, options, out.key);
+    describe(frame, path, ip, transport, options, out);
     if (datagrams.own != 0) datagrams = {.own = 0, .carrier = datagrams.own};
     if (datagrams.carrier != 0) {
       leave_out_later_fragments(larger(cursor.true_end, carrier_end) - carrier_end, out.observation);
@@ -121,7 +112,7 @@ WIREMILL_HD __attribute__((noinline)) inline Datagrams decode_layers(const u8* b
       carrier_end = cursor.true_end;
     }
     if (!options.open_tunnels || (ip.traits & trait::later_fragment) != 0) return datagrams;
-    layer = open_tunnel(cursor, ip.protocol, transport.source_port, transport.destination_port, path);
+    layer = open_tunnel(cursor, ip.protocol, transport.ports >> 16, transport.ports & 0xffff, path);
     if (layer == Layer::other) return datagrams;
   }
 }
@@ -129,7 +120,7 @@ WIREMILL_HD __attribute__((noinline)) inline Datagrams decode_layers(const u8* b
 /// The same steps as in decode_layers. Knowing that the packet is plain, the compiler drops most of them.
 template <int Version, class Keep>
 WIREMILL_HD_INLINE bool decode_if_plain(HeaderCursor cursor, const Frame& frame, const Path& path,
-                                        DecodeOptions options, Keep& keep) {
+                                        const DecodeOptions& options, Keep& keep) {
   if (!is_plain<Version>(cursor)) return false;
   IpHeader ip;
   Transport transport;
@@ -140,8 +131,7 @@ WIREMILL_HD_INLINE bool decode_if_plain(HeaderCursor cursor, const Frame& frame,
   ip.traits = 0;
   if (ip.protocol != protocol::tcp) ip.protocol = protocol::udp;
   if (read_transport(cursor, ip, transport) != Skip::none) return false;
-  describe(ip, transport, frame.time, packet);
-  set_scope(frame, path, options, packet.key);
+  describe(frame, path, ip, transport, options, packet);
   keep(packet, Datagrams{});
   return true;
 }
@@ -152,7 +142,7 @@ WIREMILL_HD_INLINE bool decode_if_plain(HeaderCursor cursor, const Frame& frame,
 /// once. A tunnel that holds no readable IP packet counts as itself. If the frame is skipped, only the
 /// reason is set.
 template <class Keep>
-WIREMILL_HD_INLINE void decode(const u8* bytes, const Frame& frame, DecodeOptions options, Keep keep) {
+WIREMILL_HD_INLINE void decode(const u8* bytes, const Frame& frame, const DecodeOptions& options, Keep keep) {
   HeaderCursor cursor = start_of(bytes, frame);
   Path path;
   if (frame.time != no_time && find_ip(cursor, layer_of_link(frame.link), path) == Skip::none &&

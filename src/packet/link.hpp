@@ -30,13 +30,6 @@ enum class Layer : u8 {
   cut,
 };
 
-/// The tags and tunnels that a packet passed through.
-struct Path {
-  u16 vlan = 0;        ///< The innermost tag.
-  u16 outer_vlan = 0;  ///< The outermost, if there are several.
-  u32 tunnel = 0;
-};
-
 WIREMILL_HD_INLINE Layer layer_of_link(Link link) {
   if (link == Link::ethernet) return Layer::ethernet;
   switch (link) {
@@ -89,8 +82,7 @@ WIREMILL_HD_INLINE Layer skip_typed_header(HeaderCursor& cursor, u32 size, u32 t
 
 WIREMILL_HD_INLINE Layer skip_vlan(HeaderCursor& cursor, Path& path) {
   if (!cursor.has(4)) return Layer::cut;
-  if (path.outer_vlan == 0) path.outer_vlan = path.vlan;
-  path.vlan = cursor.big16(0) & 0x0fff;
+  path.enter_vlan(cursor.big16(0) & 0x0fff);
   return skip_typed_header(cursor, 4, 2);
 }
 

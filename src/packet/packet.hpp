@@ -33,45 +33,59 @@ struct Address {
   u64 back;
 };
 
+/// The tags and the innermost tunnel that a packet passed through, in one word.
+struct Path {
+  static constexpr u64 vlan_bits = 0xffff'ffff;
+  static constexpr u64 tunnel_bits = ~vlan_bits;
+
+  u64 word = 0;
+
+  /// The innermost tag.
+  [[nodiscard]] WIREMILL_HD u16 vlan() const { return static_cast<u16>(word); }
+  /// The outermost, if there are several.
+  [[nodiscard]] WIREMILL_HD u16 outer_vlan() const { return static_cast<u16>(word >> 16); }
+  [[nodiscard]] WIREMILL_HD u32 tunnel() const { return static_cast<u32>(word >> 32); }
+
+  WIREMILL_HD void enter_vlan(u16 tag) {
+    word = (word & tunnel_bits) | u64{outer_vlan() != 0 ? outer_vlan() : vlan()} << 16 | tag;
+  }
+  WIREMILL_HD void enter_tunnel(u32 id) { word = (word & vlan_bits) | u64{id} << 32; }
+};
+
 /// Names a conversation. Its two ends are sides 0 and 1, in an order that both directions agree on.
 struct alignas(16) FlowKey {
   std::array<Address, 2> address;
+  // Whole words, because keys are built, hashed and compared for every packet.
+  u64 transport;  ///< Two ports, the protocol, the IP version and the interface.
+  u64 path;       ///< A Path. It and the interface are zero unless the options ask for them.
+
+  WIREMILL_HD_INLINE static u64 pack_transport(u32 both_ports, u8 protocol, u8 ip_version, u64 interface) {
+    return both_ports | (protocol | u64{ip_version} << 8 | interface << 16) << 32;
+  }
+
   /// For ICMP, the message type and its counterpart, or the type and code of a message that has none.
-  std::array<u16, 2> port;
-  u8 protocol;
-  u8 ip_version;
-  // The rest is zero unless the options add it to the key.
-  u16 interface;
-  u16 vlan;
-  u16 outer_vlan;
-  u32 tunnel;
-
-  [[nodiscard]] WIREMILL_HD_INLINE u64 transport_word() const {
-    return u64{port[0]} | u64{port[1]} << 16 | u64{protocol} << 32 | u64{ip_version} << 40 |
-           u64{interface} << 48;
-  }
-
-  [[nodiscard]] WIREMILL_HD_INLINE u64 path_word() const {
-    return u64{vlan} | u64{outer_vlan} << 16 | u64{tunnel} << 32;
-  }
+  [[nodiscard]] WIREMILL_HD u16 port(u8 side) const { return static_cast<u16>(transport >> 16 * side); }
+  [[nodiscard]] WIREMILL_HD u8 protocol() const { return static_cast<u8>(transport >> 32); }
+  [[nodiscard]] WIREMILL_HD u8 ip_version() const { return static_cast<u8>(transport >> 40); }
+  [[nodiscard]] WIREMILL_HD u16 interface() const { return static_cast<u16>(transport >> 48); }
 
   WIREMILL_HD_INLINE bool operator==(const FlowKey& other) const {
     return ((address[0].front ^ other.address[0].front) | (address[0].back ^ other.address[0].back) |
             (address[1].front ^ other.address[1].front) | (address[1].back ^ other.address[1].back) |
-            (transport_word() ^ other.transport_word()) | (path_word() ^ other.path_word())) == 0;
+            (transport ^ other.transport) | (path ^ other.path)) == 0;
   }
 
   [[nodiscard]] WIREMILL_HD_INLINE u64 hash(u64 seed) const {
-    const u64 ends = mix(address[0].front ^ seed ^ 0x8f1b'bcdc'c3a5'c85dU,
-                         address[0].back ^ seed ^ 0xb492'b66f'be98'f273U) ^
-                     mix(address[1].front ^ seed ^ 0x9ae1'6a3b'2f90'404fU,
-                         address[1].back ^ seed ^ 0xc949'd7c7'509e'6557U);
-    return mix(mix(ends ^ transport_word(), path_word() ^ seed ^ 0xd6e8'feb8'6659'fd93U),
-               0x9e37'79b9'7f4a'7c15U);
+    const u64 first = mix(address[0].front ^ seed ^ 0x8f1b'bcdc'c3a5'c85dU,
+                          address[0].back ^ seed ^ 0xb492'b66f'be98'f273U);
+    const u64 second = mix(address[1].front ^ seed ^ 0x9ae1'6a3b'2f90'404fU,
+                           address[1].back ^ seed ^ 0xc949'd7c7'509e'6557U);
+    const u64 rest = mix(path ^ seed ^ 0xd6e8'feb8'6659'fd93U, transport ^ seed ^ 0xa076'1d64'78bd'642fU);
+    return mix(first ^ second ^ rest, 0x9e37'79b9'7f4a'7c15U);
   }
 
   [[nodiscard]] WIREMILL_HD bool is_icmp() const {
-    return protocol == protocol::icmp || protocol == protocol::icmpv6;
+    return protocol() == protocol::icmp || protocol() == protocol::icmpv6;
   }
 };
 

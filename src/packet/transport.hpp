@@ -10,8 +10,7 @@ namespace wiremill::packet {
 struct Transport {
   u32 payload_bytes = 0;
   u32 sequence = 0;
-  u16 source_port = 0;
-  u16 destination_port = 0;
+  u32 ports = 0;  ///< The source in the upper half.
   u16 window = 0;
   u8 header_bytes = 0;
   u8 tcp_flags = 0;
@@ -75,8 +74,7 @@ WIREMILL_HD_INLINE void read_icmp(const HeaderCursor& cursor, u8 protocol, Trans
   out.one_way = out.role == Role::unknown;
   out.header_bytes = 8;
   out.window = cursor.big16(0);
-  out.source_port = type;
-  out.destination_port = out.one_way ? cursor.byte(1) : static_cast<u16>(larger(reply, request));
+  out.ports = u32{type} << 16 | (out.one_way ? cursor.byte(1) : static_cast<u32>(larger(reply, request)));
 }
 
 /// Reads the header at the cursor. A packet counts as long as the part that names its flow was captured.
@@ -88,8 +86,7 @@ WIREMILL_HD_INLINE Skip read_transport(const HeaderCursor& cursor, const IpHeade
   if ((ip.traits & trait::later_fragment) == 0 && (ports || icmp)) {
     const u32 needed = ports ? 4 : 2;
     if (!cursor.has(needed)) return size < needed ? Skip::malformed : Skip::truncated;
-    out.source_port = cursor.big16(0);
-    if (ports) out.destination_port = cursor.big16(2);
+    if (ports) out.ports = cursor.big32(0);
     if (ip.protocol == protocol::tcp) {
       read_tcp(cursor, out);
     } else if (icmp) {

@@ -19,7 +19,7 @@ WIREMILL_HD_INLINE Frame trim_to_headers(const u8* buffer, Frame frame) {
     if (!is_plain<6>(cursor)) return frame;
     kept = fixed_ip_bytes<6> + plain_transport_bytes;
   }
-  if (path.vlan != 0 || path.outer_vlan != 0) {
+  if (path.word != 0) {
     frame.captured_bytes = cursor.at + kept;
     return frame;
   }

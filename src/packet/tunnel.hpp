@@ -16,7 +16,7 @@ inline constexpr u16 linux_vxlan = 8472;
 
 WIREMILL_HD_INLINE Layer open_erspan(HeaderCursor& cursor, bool type_three, Path& path) {
   if (!cursor.has(type_three ? 12 : 8)) return Layer::other;
-  path.tunnel = cursor.big16(2) & 0x3ff;
+  path.enter_tunnel(cursor.big16(2) & 0x3ff);
   if (!type_three) {
     cursor.advance(8);
     return Layer::ethernet;
@@ -36,7 +36,7 @@ WIREMILL_HD_INLINE Layer open_gre(HeaderCursor& cursor, Path& path) {
   cursor.advance((flags & 0x8000) != 0 ? 8 : 4);
   if ((flags & 0x2000) != 0) {
     if (!cursor.has(4)) return Layer::other;
-    path.tunnel = pptp ? cursor.big16(2) : cursor.big32(0);  // PPTP keeps a length in the upper half.
+    path.enter_tunnel(pptp ? cursor.big16(2) : cursor.big32(0));  // PPTP keeps a length in the upper half.
     cursor.advance(4);
   }
   if (sequenced) cursor.advance(4);
@@ -49,7 +49,7 @@ WIREMILL_HD_INLINE Layer open_gre(HeaderCursor& cursor, Path& path) {
 
 WIREMILL_HD_INLINE Layer open_vxlan(HeaderCursor& cursor, Path& path) {
   if (!cursor.has(8) || (cursor.byte(0) & 0x08) == 0) return Layer::other;
-  path.tunnel = cursor.big32(4) >> 8;
+  path.enter_tunnel(cursor.big32(4) >> 8);
   cursor.advance(8);
   return Layer::ethernet;
 }
@@ -57,7 +57,7 @@ WIREMILL_HD_INLINE Layer open_vxlan(HeaderCursor& cursor, Path& path) {
 WIREMILL_HD_INLINE Layer open_geneve(HeaderCursor& cursor, Path& path) {
   if (!cursor.has(8) || cursor.byte(0) >> 6 != 0) return Layer::other;
   const u16 type = cursor.big16(2);
-  path.tunnel = cursor.big32(4) >> 8;
+  path.enter_tunnel(cursor.big32(4) >> 8);
   cursor.advance(8 + 4U * (cursor.byte(0) & 0x3f));
   return layer_of_ethertype(type);
 }
@@ -65,7 +65,7 @@ WIREMILL_HD_INLINE Layer open_geneve(HeaderCursor& cursor, Path& path) {
 WIREMILL_HD_INLINE Layer open_gtp_user(HeaderCursor& cursor, Path& path) {
   constexpr u8 user_data = 0xff;
   if (!cursor.has(12) || (cursor.byte(0) & 0xf0) != 0x30 || cursor.byte(1) != user_data) return Layer::other;
-  path.tunnel = cursor.big32(4);
+  path.enter_tunnel(cursor.big32(4));
   bool extended = (cursor.byte(0) & 4) != 0 && cursor.byte(11) != 0;
   cursor.advance((cursor.byte(0) & 7) != 0 ? 12 : 8);
   while (extended) {

@@ -154,7 +154,7 @@ TEST_P(Decoding, SaysWhyAPacketIsSkipped) {
 
 RUN_ON_EACH_DEVICE(Decoding);
 
-constexpr packet::DecodeOptions keyed_by_all{.key_by_vlan = true, .key_by_tunnel = true};
+constexpr packet::DecodeOptions keyed_by_all{.keyed_path = ~u64{0}};
 
 /// Decodes from a buffer with nothing to spare, so that the address sanitizer sees any read past it.
 std::pair<packet::Packet, packet::Datagrams> decode_exactly(const Bytes& bytes, const packet::Frame& frame) {

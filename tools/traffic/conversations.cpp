@@ -131,9 +131,9 @@ bool can_be_copied(std::string_view bytes, const packet::Frame& frame, const pac
   return packet.observation.skip == packet::Skip::none && frame.link == packet::Link::ethernet &&
          bytes.substr(12, 3) == hex("0800 45") && !packet.observation.has(packet::trait::fragment) &&
          bytes.substr(16, 2) != zeros(2) && 14 + packet.observation.ip_bytes <= bytes.size() &&
-         (key.protocol == protocol::tcp || key.protocol == protocol::udp) &&
-         !packet::is_tunnel_port(key.port[0], key.port[1]) &&
-         !packet::is_tunnel_port(key.port[1], key.port[0]);
+         (key.protocol() == protocol::tcp || key.protocol() == protocol::udp) &&
+         !packet::is_tunnel_port(key.port(0), key.port(1)) &&
+         !packet::is_tunnel_port(key.port(1), key.port(0));
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ constexpr std::size_t launch_headroom = std::size_t{384} << 20;
 
 /// Freed memory up to these sizes stays with the process, so that the next job starts at once.
 constexpr u64 kept_device_bytes = u64{4} << 30;
-constexpr std::size_t kept_pinned_blocks = 4;
+constexpr std::size_t kept_pinned_bytes = std::size_t{256} << 20;
 
 cudaMemPool_t device_pool() {
   static auto* const pool = [] {
@@ -60,8 +60,13 @@ Block allocate_pinned(std::size_t bytes) {
   lock.unlock();
   return {found ? found.mapped() : pin(bytes), [bytes](std::byte* memory) {
             const std::scoped_lock keeping(mutex);
-            if (spare.size() == kept_pinned_blocks) cudaFreeHost(spare.extract(spare.begin()).mapped());
-            spare.emplace(bytes, memory);
+            std::size_t kept = bytes;
+            for (const auto& [size, block] : spare) kept += size;
+            if (kept <= kept_pinned_bytes) {
+              spare.emplace(bytes, memory);
+            } else {
+              cudaFreeHost(memory);
+            }
           }};
 }
 

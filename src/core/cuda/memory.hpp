@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <new>
 
 #include "core/cuda/runtime.hpp"
 #include "core/memory.hpp"
@@ -14,6 +15,30 @@ std::size_t available_bytes();
 
 /// Page-locked host memory. Blocks are kept for the next job, because pinning is slow.
 Block allocate_pinned(std::size_t bytes);
+
+/// Receives a small value from the device. A copy to ordinary memory would make the driver spin.
+template <class T>
+class Mailbox {
+ public:
+  Mailbox() : block_(allocate_pinned(bytes)), value_(new (block_.get()) T{}) {}
+
+  /// The value is there once the stream has been waited for.
+  void request(const Stream& stream, const T* from) { stream.copy(value_, from, 1); }
+  const T* operator->() const { return value_; }
+
+  T fetch(const Stream& stream, const T* from) {
+    request(stream, from);
+    stream.wait();
+    return *value_;
+  }
+
+ private:
+  static constexpr std::size_t bytes = 256;
+  static_assert(sizeof(T) <= bytes);
+
+  Block block_;
+  T* value_;
+};
 
 /// One job's share of GPU memory. Beyond it, and whenever the GPU has no more, a block comes from host memory
 /// that kernels reach over the bus: the job slows down and loses nothing.

@@ -3,10 +3,9 @@
 
 #include <cuda_runtime_api.h>
 
-#include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <string>
-#include <thread>
 
 #include "wiremill/error.hpp"
 
@@ -19,7 +18,13 @@ inline void check(cudaError_t error, const char* action) {
 
 class Event {
  public:
-  Event() { check(cudaEventCreateWithFlags(&event_, cudaEventDisableTiming), "create an event"); }
+  enum class Waiting : std::uint8_t { spin, sleep };
+
+  Event() : Event(Waiting::spin) {}
+  explicit Event(Waiting waiting) {
+    const unsigned flags = cudaEventDisableTiming | (waiting == Waiting::sleep ? cudaEventBlockingSync : 0);
+    check(cudaEventCreateWithFlags(&event_, flags), "create an event");
+  }
   Event(const Event&) = delete;
   Event& operator=(const Event&) = delete;
   ~Event() { cudaEventDestroy(event_); }
@@ -45,12 +50,9 @@ class Stream {
   }
 
   [[nodiscard]] cudaStream_t get() const { return stream_; }
-  /// Sleeps between looks. The driver would spin, and take a core from the threads that read.
   void wait() const {
-    cudaError_t status = cudaSuccess;
-    while ((status = cudaStreamQuery(stream_)) == cudaErrorNotReady)
-      std::this_thread::sleep_for(std::chrono::microseconds(10));
-    check(status, "finish its work");
+    record(finished_);
+    finished_.wait();
   }
   void record(const Event& event) const { check(cudaEventRecord(event.get(), stream_), "record an event"); }
 
@@ -69,18 +71,9 @@ class Stream {
     if (count != 0) check(cudaMemsetAsync(to, byte, count * sizeof(T), stream_), "fill memory");
   }
 
-  /// Waits for the stream and returns a value from the device.
-  template <class T>
-  T fetch(const T* from) const {
-    T value;
-    wait();  // A copy to ordinary memory would spin until then.
-    copy(&value, from, 1);
-    wait();
-    return value;
-  }
-
  private:
   cudaStream_t stream_ = nullptr;
+  Event finished_{Event::Waiting::sleep};  ///< Spinning would take a core from the threads that read.
 };
 
 }  // namespace wiremill::cuda

@@ -2,6 +2,7 @@
 #include "flow/backend.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <deque>
 #include <mutex>
 #include <numeric>
@@ -56,7 +57,7 @@ class CpuBackend final : public Backend {
         options_(options),
         arena_(resources.memory),
         partitions_(partition_count(options, resources.pool.threads()), Partition(arena_, seed_)),
-        scratch_(resources.pool.worker_slots()) {}
+        scratch_(resources.pool.worker_slots(), {.grouping = Grouping(*resources.memory)}) {}
 
   [[nodiscard]] u32 read_ahead_rounds() const override { return 1; }
 
@@ -92,6 +93,8 @@ class CpuBackend final : public Backend {
     all.fragments.insert(all.fragments.end(), found.fragments.begin(), found.fragments.end());
   }
 
+  [[nodiscard]] bool has_started_on_all(const PacketStore& /*store*/) const override { return true; }
+
   void flush() override {}
 
   Findings collect(PacketStore& store) override {
@@ -105,8 +108,22 @@ class CpuBackend final : public Backend {
     slices_.resize(divide_up(round.records, Slice::records));
     pool.for_each(slices_.size(),
                   [&](std::size_t index, unsigned worker) { route(store, round.records, index, worker); });
-    pool.for_each(partitions_.size(),
-                  [&](std::size_t index, unsigned worker) { fold_partition(store, round, index, worker); });
+    std::atomic<std::size_t> dominant = partitions_.size();
+    pool.for_each(partitions_.size(), [&](std::size_t index, unsigned worker) {
+      std::size_t packets = 0;
+      for (const Slice& slice : slices_) packets += slice.of(index).size();
+      if (2 * packets > round.records) {
+        dominant = index;
+      } else {
+        fold_partition(store, index,
+                       {.round = round, .clients = clients_for_folding(), .worker = worker, .pool = nullptr});
+      }
+    });
+    if (dominant < partitions_.size()) {
+      fold_partition(
+          store, dominant,
+          {.round = round, .clients = clients_for_folding(), .worker = pool.caller_slot(), .pool = &pool});
+    }
 
     FoldResult result{.open_before_sweep = open_flows()};
     if (round.sweeps) {
@@ -124,6 +141,10 @@ class CpuBackend final : public Backend {
     return result;
   }
 
+  ColumnSet survey_rows(std::size_t first, std::size_t count) override {
+    return cpu::survey_rows(resources_.pool, std::span(rows_).subspan(first, count));
+  }
+
   void write_rows(std::size_t first, std::size_t count, const ColumnPlaces& places,
                   std::span<std::byte> block) override {
     cpu::write_rows(resources_.pool, std::span(rows_).subspan(first, count), places, block);
@@ -133,6 +154,9 @@ class CpuBackend final : public Backend {
   [[nodiscard]] ClientMemory clients() const {
     return ClientMemory(reinterpret_cast<u64*>(client_block_.get()));
   }
+
+  /// Until a flow has expired, asking would only fault in empty pages.
+  [[nodiscard]] ClientMemory clients_for_folding() const { return any_expired_ ? clients() : ClientMemory(); }
 
   [[nodiscard]] std::size_t open_flows() const {
     std::size_t count = 0;
@@ -166,11 +190,11 @@ class CpuBackend final : public Backend {
     slice.routes = routes;
   }
 
-  void fold_partition(const Store& store, const Round& round, std::size_t index, unsigned worker) {
+  void fold_partition(const Store& store, std::size_t index, const Partition::Job& job) {
     constexpr std::size_t lead = 32;
-    auto& [routes, grouping] = scratch_[worker];
+    auto& [routes, grouping] = scratch_[job.worker];
     routes.clear();
-    for (const Slice& slice : slices_) prefetch(slice.starts[index]);
+
     for (const Slice& slice : slices_) {
       for (std::size_t at = 0; at < smaller<std::size_t>(slice.of(index).size(), 128); at += 8)
         prefetch_far(&slice.of(index)[at]);
@@ -182,24 +206,25 @@ class CpuBackend final : public Backend {
 
     grouping.reset(held.size() + routes.size());
     for (const HeldPacket& waiting : held) {
-      grouping.add(std::bit_cast<KeyWords>(waiting.packet.key), waiting.packet.observation, waiting.record,
+      grouping.add(waiting.packet.key, waiting.packet.observation, waiting.record,
                    Store::hash_of(waiting.packet.key, seed_));
     }
     for (std::size_t at = 0; at < routes.size(); ++at) {
       if (at + lead < routes.size()) store.prefetch(routes[at + lead].position);
       const Route route = routes[at];
       grouping.add(store.key_at(route.position), store.observation_at(route.position),
-                   round.first_record + route.position, route.hash);
+                   job.round.first_record + route.position, route.hash);
     }
     grouping.finish();
-    partitions_[index].fold(grouping, round, any_expired_ ? clients() : ClientMemory(), worker);
+    partitions_[index].fold(grouping, job);
+    grouping.shrink();
   }
 
   Resources& resources_;
   BackendOptions options_;
   u64 seed_ = random_hash_seed();
   std::deque<Store> stores_;
-  FlowArena arena_;
+  Arena arena_;
   std::vector<Partition> partitions_;
   std::vector<Slice> slices_;
   std::vector<Scratch> scratch_;

@@ -12,7 +12,7 @@ namespace {
 Nanoseconds time_of(const Member* member) { return member->observation.time; }
 
 /// Disorder is nearly always a matter of a few places, where insertion beats any general sort.
-void sort_by_time(std::span<const Member*> members) {
+void sort_by_time(std::span<Member*> members) {
   std::size_t budget = 8 * members.size() + 64;
   for (std::size_t next = 1; next < members.size(); ++next) {
     for (std::size_t at = next; at > 0 && time_of(members[at]) < time_of(members[at - 1]); --at) {
@@ -25,7 +25,7 @@ void sort_by_time(std::span<const Member*> members) {
   }
 }
 
-void repair_order(std::span<const Member*> members) {
+void repair_order(std::span<Member*> members) {
   std::size_t begin = 0;
   for (std::size_t end = 1; end <= members.size(); ++end) {
     if (end < members.size() && !starts_stretch(time_of(members[end - 1]), time_of(members[end]))) continue;
@@ -42,11 +42,19 @@ void Grouping::reset(std::size_t packets) {
   groups_.clear();
   disordered_.clear();
   count_ = 0;
-  if (arrivals_.size() < packets) {
-    arrivals_.resize(packets);
-    group_of_.resize(packets);
-    grouped_.resize(packets);
-  }
+  if (packets <= capacity_) return;
+  capacity_ = std::bit_ceil(packets);
+  block_ = memory_->allocate(capacity_ * (sizeof(Member) + sizeof(void*) + sizeof(u32)));
+  members_ = reinterpret_cast<Member*>(block_.get());
+  grouped_ = reinterpret_cast<Member**>(members_ + capacity_);
+  group_of_ = reinterpret_cast<u32*>(grouped_ + capacity_);
+}
+
+void Grouping::shrink() {
+  constexpr std::size_t kept_capacity = 32768;
+  if (capacity_ <= kept_capacity) return;
+  block_.reset();
+  capacity_ = 0;
 }
 
 void Grouping::grow() {
@@ -61,11 +69,11 @@ void Grouping::grow() {
 void Grouping::finish() {
   u32 begin = 0;
   for (Group& group : groups_) begin += std::exchange(group.end, begin);
-  for (std::size_t at = 0; at < count_; ++at) grouped_[groups_[group_of_[at]].end++] = &arrivals_[at];
+  for (std::size_t at = 0; at < count_; ++at) grouped_[groups_[group_of_[at]].end++] = &members_[at];
   std::ranges::sort(disordered_);
   disordered_.erase(std::unique(disordered_.begin(), disordered_.end()), disordered_.end());
   for (const u32 group : disordered_) {
-    repair_order(std::span(grouped_).subspan(begin_of(group), groups_[group].end - begin_of(group)));
+    repair_order({grouped_ + begin_of(group), grouped_ + groups_[group].end});
   }
 }
 

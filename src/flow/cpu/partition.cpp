@@ -7,30 +7,57 @@
 
 namespace wiremill::flow::cpu {
 
+namespace {
+
+constexpr std::size_t stretch_packets = 4096;
+
+/// Adds packets whose arrivals have been noted.
+void add_in_parallel(ThreadPool& pool, std::span<Member* const> members, Statistics& statistics) {
+  std::vector<Statistics> stretches(divide_up(members.size(), stretch_packets));
+  pool.for_each(stretches.size(), [&](std::size_t index, unsigned) {
+    Statistics sums = index == 0 ? statistics : Statistics{};
+    const std::size_t end = smaller(members.size(), (index + 1) * stretch_packets);
+    for (std::size_t at = index * stretch_packets; at < end; ++at)
+      sums.add(members[at]->observation, members[at]->arrival);
+    stretches[index] = sums;
+  });
+  if (stretches.empty()) return;
+  statistics = stretches[0];
+  for (std::size_t index = 1; index < stretches.size(); ++index) statistics.append(stretches[index]);
+}
+
+u8 client_of(const Flow& flow) { return flow.life.client; }
+u8 client_of(const LoneFlow& flow) { return flow.grown().life.client; }
+
+}  // namespace
+
 std::span<const HeldPacket> Partition::begin_round() {
-  for (const u32 slot : finished_slots_) table_.release(slot);
-  finished_slots_.clear();
+  flows_.recycle();
+  lone_flows_.recycle();
   finished_.clear();
   released_.swap(held_);
   held_.clear();
   return released_;
 }
 
-void Partition::fold(const Grouping& grouping, const Round& round, const ClientMemory& clients,
-                     unsigned worker) {
+void Partition::fold(const Grouping& grouping, const Job& job) {
   // Two dependent cache misses stand between a key and its flow, so each is started a few keys early.
   constexpr std::size_t entry_lead = 8;
   constexpr std::size_t flow_lead = 3;
   const auto groups = grouping.groups();
-  table_.reserve(groups.size());
-  for (std::size_t index = 0; index < groups.size(); ++index) {
-    if (index + entry_lead < groups.size()) prefetch(table_.first_entry_for(groups[index + entry_lead].hash));
-    if (index + flow_lead < groups.size()) {
-      const u32 slot = table_.likely_slot(groups[index + flow_lead].hash);
-      if (slot != FlowTable::no_slot) prefetch(table_.at(slot));
+  index_.reserve(groups.size());
+  for (std::size_t at = 0; at < groups.size(); ++at) {
+    if (at + entry_lead < groups.size()) prefetch(index_.first_entry_for(groups[at + entry_lead].hash));
+    if (at + flow_lead < groups.size()) {
+      const u32 likely = index_.find(groups[at + flow_lead].hash, [](u32) { return true; }).row;
+      if (likely < lone_bit) {
+        prefetch(flows_.at(likely));
+      } else if (likely != KeyIndex::vacant) {
+        prefetch(lone_flows_.at(likely - lone_bit));
+      }
     }
-    const Members ready = hold_back(groups[index].key, grouping.members(index), round);
-    if (!ready.empty()) fold_key(groups[index], ready, round, clients, worker);
+    const Members ready = hold_back(groups[at].key, grouping.members(at), job.round);
+    if (!ready.empty()) fold_key(groups[at], ready, job);
   }
 }
 
@@ -48,67 +75,104 @@ Partition::Members Partition::hold_back(const FlowKey& key, Members members, con
   return members.first(ready);
 }
 
-void Partition::fold_key(const Grouping::Group& group, Members members, const Round& round,
-                         const ClientMemory& clients, unsigned worker) {
-  FlowTable::Entry& entry = table_.find(group.key, group.hash);
-  u32 slot = entry.slot;
-  if (slot == FlowTable::no_slot) {
-    slot = open_row(group.key, *members.front(),
-                    first_lifecycle(group.key, members.front()->observation, clients), worker);
+void Partition::fold_key(const Grouping::Group& group, Members members, const Job& job) {
+  KeyIndex::Entry& entry = index_.find(group.hash, [&](u32 row) {
+    return (row < lone_bit ? flows_.at(row).identity : lone_flows_.at(row - lone_bit).identity).key ==
+           group.key;
+  });
+  u32 slot = entry.row;
+  if (slot == KeyIndex::vacant) {
+    const Member& first = *members.front();
+    const Lifecycle life = first_lifecycle(group.key, first.observation, job.clients);
+    if (members.size() == 1) {
+      slot = lone_flows_.allocate(*arena_, job.worker);
+      new (&lone_flows_.at(slot))
+          LoneFlow{.identity = Identity::opened_by(group.key, first.observation, first.record),
+                   .packet = first.observation,
+                   .guessed_client = life.client};
+      lone_flows_.keep_open(slot, first.observation.time);
+      index_.set(entry, group.hash, slot + lone_bit);
+      return;
+    }
+    slot = open_row(group.key, first, life, job.worker);
+  } else if (slot >= lone_bit) {
+    const u32 lone = slot - lone_bit;
+    slot = flows_.allocate(*arena_, job.worker);
+    new (&flows_.at(slot)) Flow(lone_flows_.at(lone).grown());
+    lone_flows_.close(lone);
   }
-  Flow* flow = &table_.at(slot);
-  const Rules rules = round.rules;
-  for (const Member* member : members) {
-    const Observation& packet = member->observation;
+  const bool long_row = job.pool != nullptr && members.size() > stretch_packets;
+  slot = long_row ? extend<true>(slot, members, job) : extend<false>(slot, members, job);
+  flows_.keep_open(slot, flows_.at(slot).life.last);
+  index_.set(entry, group.hash, slot);
+}
+
+template <bool SumsInParallel>
+u32 Partition::extend(u32 slot, Members members, const Job& job) {
+  Flow* flow = &flows_.at(slot);
+  const Rules rules = job.round.rules;
+  std::size_t summed = 0;
+  const auto sum_until = [&](std::size_t end) {
+    if (SumsInParallel) add_in_parallel(*job.pool, members.first(end).subspan(summed), flow->statistics);
+    summed = end;
+  };
+  for (std::size_t at = 0; at < members.size(); ++at) {
+    const Observation& packet = members[at]->observation;
+    if (SumsInParallel) prefetch_ahead(&packet, 2048);
     Arrival arrival = Arrival::ordinary;
     if (!flow->life.take_if_routine(packet, rules)) {
       if (const EndReason cause = flow->life.boundary(packet, rules); cause != EndReason::none) {
-        add_finished(*flow, cause);
-        finished_slots_.push_back(slot);
-        slot = open_row(group.key, *member, flow->life.successor(cause, packet), worker);
-        flow = &table_.at(slot);
+        sum_until(at);
+        finish_row(flows_, slot, cause);
+        slot = open_row(flow->identity.key, *members[at], flow->life.successor(cause, packet), job.worker);
+        flow = &flows_.at(slot);
       }
-      arrival = flow->life.advance(packet);
+      arrival = members[at]->arrival = flow->life.advance(packet);
     }
-    flow->statistics.add(packet, arrival);
+    if (!SumsInParallel) flow->statistics.add(packet, arrival);
   }
-  table_.link(entry, group.hash, slot, flow->life.last);
+  sum_until(members.size());
+  return slot;
 }
 
 u32 Partition::open_row(const FlowKey& key, const Member& first, const Lifecycle& life, unsigned worker) {
   static constexpr Statistics no_packets;
-  const u32 slot = table_.allocate(worker);
-  if (const u32 next = table_.next_free_slot(); next != FlowTable::no_slot) prefetch(table_.at(next));
-  new (&table_.at(slot)) Flow{.identity = Identity::opened_by(key, first.observation, first.record),
+  const u32 slot = flows_.allocate(*arena_, worker);
+  new (&flows_.at(slot)) Flow{.identity = Identity::opened_by(key, first.observation, first.record),
                               .life = life,
                               .statistics = no_packets};
   return slot;
 }
 
-void Partition::add_finished(Flow& flow, EndReason cause) {
-  flow.identity.end_cause = cause;
-  finished_.emplace_back() = {.first_record = flow.identity.first_record, .flow = &flow};
+template <class T>
+void Partition::finish_row(Slots<T>& slots, u32 slot, EndReason cause) {
+  slots.at(slot).identity.end_cause = cause;
+  finished_.emplace_back(slots.at(slot));
+  slots.close(slot);
+}
+
+template <class T>
+void Partition::sweep_slots(Slots<T>& slots, u32 kind_bit, const Round& round, const ClientMemory& clients) {
+  constexpr std::size_t lead = 8;
+  const std::vector<u32> doubtful = slots.open_outside(round.surely_alive());
+  for (std::size_t at = 0; at < doubtful.size(); ++at) {
+    if (at + lead < doubtful.size()) prefetch(slots.at(doubtful[at + lead]).identity.first_record);
+    const u32 slot = doubtful[at];
+    const EndReason cause = round.expiry(slots.last_time(slot));
+    if (cause == EndReason::none) continue;
+    finish_row(slots, slot, cause);
+    if (round.is_last) continue;
+    const FlowKey& key = slots.at(slot).identity.key;
+    clients.remember(key, client_of(slots.at(slot)), round.number);
+    index_.erase(Store::hash_of(key, seed_), slot + kind_bit);
+  }
 }
 
 void Partition::sweep(const Round& round, const ClientMemory& clients) {
-  constexpr std::size_t lead = 8;
-  const std::size_t first = finished_slots_.size();
-  table_.list_outside(round.surely_alive(), finished_slots_);
-  std::size_t kept = first;
-  for (std::size_t at = first; at < finished_slots_.size(); ++at) {
-    if (at + lead < finished_slots_.size()) prefetch(table_.at(finished_slots_[at + lead]).identity);
-    const u32 slot = finished_slots_[at];
-    const EndReason cause = round.expiry(table_.last_time(slot));
-    if (cause == EndReason::none) continue;
-    finished_slots_[kept++] = slot;
-    Flow& flow = table_.at(slot);
-    add_finished(flow, cause);
-    if (round.is_last) continue;
-    clients.remember(flow.identity.key, flow.life.client, round.number);
-    table_.unlink(Store::hash_of(flow.identity.key, seed_), slot);
-  }
-  finished_slots_.resize(kept);
-  if (round.is_last) table_.unlink_all();
+  if (round.is_last) finished_.reserve(finished_.size() + index_.size());
+  sweep_slots(flows_, 0, round, clients);
+  sweep_slots(lone_flows_, lone_bit, round, clients);
+  if (round.is_last) index_ = {};
 }
 
 }  // namespace wiremill::flow::cpu

@@ -3,51 +3,64 @@
 #include <span>
 #include <vector>
 
-#include "flow/cpu/flow_table.hpp"
+#include "flow/cpu/finished_row.hpp"
 #include "flow/cpu/grouping.hpp"
+#include "flow/cpu/key_index.hpp"
+#include "flow/cpu/slots.hpp"
 #include "flow/round.hpp"
 
 namespace wiremill::flow::cpu {
 
-struct FinishedRow {
-  u64 first_record;
-  const Flow* flow;
-
-  bool operator<(const FinishedRow& other) const { return first_record < other.first_record; }
-};
-
 /// The flows whose keys hash to one range. One thread works on it at a time, so it needs no locks.
 class alignas(64) Partition {
  public:
-  Partition(FlowArena& arena, u64 seed) : table_(arena), seed_(seed) {}
+  struct Job {
+    const Round& round;
+    ClientMemory clients;
+    unsigned worker;
+    /// Given when the partition holds most of the round, and its long rows are to be summed on all threads.
+    ThreadPool* pool;
+  };
+
+  Partition(Arena& arena, u64 seed) : arena_(&arena), seed_(seed) {}
 
   /// Forgets the rows that finished in the round before, and returns the packets that were held back.
   /// They stay valid until the next call.
   std::span<const HeldPacket> begin_round();
 
-  void fold(const Grouping& grouping, const Round& round, const ClientMemory& clients, unsigned worker);
+  void fold(const Grouping& grouping, const Job& job);
 
   /// Finishes the flows that have timed out.
   void sweep(const Round& round, const ClientMemory& clients);
 
-  [[nodiscard]] std::size_t open_flows() const { return table_.open_flows(); }
+  [[nodiscard]] std::size_t open_flows() const { return index_.size(); }
   [[nodiscard]] std::span<FinishedRow> finished() { return finished_; }
 
  private:
-  using Members = std::span<const Member* const>;
+  using Members = std::span<Member* const>;
+
+  /// In the index, this marks a slot of lone_flows_.
+  static constexpr u32 lone_bit = 1U << 31;
 
   Members hold_back(const FlowKey& key, Members members, const Round& round);
-  void fold_key(const Grouping::Group& group, Members members, const Round& round,
-                const ClientMemory& clients, unsigned worker);
+  void fold_key(const Grouping::Group& group, Members members, const Job& job);
+  /// Returns the slot of the row that is open afterwards.
+  template <bool SumsInParallel>
+  u32 extend(u32 slot, Members members, const Job& job);
   u32 open_row(const FlowKey& key, const Member& first, const Lifecycle& life, unsigned worker);
-  void add_finished(Flow& flow, EndReason cause);
+  template <class T>
+  void finish_row(Slots<T>& slots, u32 slot, EndReason cause);
+  template <class T>
+  void sweep_slots(Slots<T>& slots, u32 kind_bit, const Round& round, const ClientMemory& clients);
 
-  FlowTable table_;
+  Arena* arena_;
   u64 seed_;
+  KeyIndex index_;
+  Slots<Flow> flows_;
+  Slots<LoneFlow> lone_flows_;
   std::vector<HeldPacket> held_;
   std::vector<HeldPacket> released_;
   std::vector<FinishedRow> finished_;
-  std::vector<u32> finished_slots_;
 };
 
 }  // namespace wiremill::flow::cpu

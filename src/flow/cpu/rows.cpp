@@ -1,6 +1,9 @@
 #include "flow/cpu/rows.hpp"
 
+#include <algorithm>
 #include <array>
+#include <functional>
+#include <vector>
 
 #include "core/memory.hpp"
 #include "core/prefetch.hpp"
@@ -9,19 +12,35 @@ namespace wiremill::flow::cpu {
 namespace {
 
 constexpr std::size_t word_rows = 64;
+constexpr std::size_t piece_rows = 1024;
+
+__attribute__((always_inline)) inline void prefetch_row(std::span<const FinishedRow> rows,
+                                                        std::size_t current) {
+  constexpr std::size_t lead = 3;
+  if (current + lead >= rows.size()) return;
+  const FinishedRow& row = rows[current + lead];
+  if (row.is_lone()) {
+    prefetch(row.lone());
+  } else {
+    prefetch(row.flow());
+  }
+}
 
 /// Writes the rows that share one word of each validity bitmap.
 void write_word(std::span<const FinishedRow> rows, std::size_t first, const ColumnPlaces& places,
                 std::byte* block) {
-  constexpr std::size_t lead = 2;
   std::array<u64, column_count> words{};
   for (std::size_t row = first; row < smaller(rows.size(), first + word_rows); ++row) {
-    if (row + lead < rows.size()) prefetch(*rows[row + lead].flow);
+    prefetch_row(rows, row);
     const auto set_bit = [&words, bit = row - first](u32 column, bool defined) {
       words[column] |= static_cast<u64>(defined) << bit;
     };
     RowWriter<decltype(set_bit)> writer{.places = places, .block = block, .row = row, .validity = set_bit};
-    visit_columns(*rows[row].flow, writer);
+    if (rows[row].is_lone()) {
+      visit_columns(rows[row].lone().grown(), writer);
+    } else {
+      visit_columns(rows[row].flow(), writer);
+    }
   }
   for (std::size_t column = 0; column < column_count; ++column) {
     if (places.validity[column] == ColumnPlaces::absent) continue;
@@ -31,9 +50,27 @@ void write_word(std::span<const FinishedRow> rows, std::size_t first, const Colu
 
 }  // namespace
 
+ColumnSet survey_rows(ThreadPool& pool, std::span<const FinishedRow> rows) {
+  // Among longer flows nearly every column is used, and finding the others would cost more than it saves.
+  const bool only_lone = std::ranges::all_of(rows, &FinishedRow::is_lone);
+  std::vector<ColumnSet> found(only_lone ? divide_up(rows.size(), piece_rows) : 0);
+  pool.for_each(found.size(), [&](std::size_t piece, unsigned) {
+    ColumnSet used{};
+    for (std::size_t row = piece * piece_rows; row < smaller(rows.size(), (piece + 1) * piece_rows); ++row) {
+      prefetch_row(rows, row);
+      ColumnSurvey survey{.used = used};
+      visit_columns(rows[row].lone().grown(), survey);
+    }
+    found[piece] = used;
+  });
+  ColumnSet used{};
+  if (!only_lone) used.fill(1);
+  for (const ColumnSet& more : found) std::ranges::transform(used, more, used.begin(), std::bit_or{});
+  return used;
+}
+
 void write_rows(ThreadPool& pool, std::span<const FinishedRow> rows, const ColumnPlaces& places,
                 std::span<std::byte> block) {
-  constexpr std::size_t piece_rows = 1024;
   if (rows.size() > piece_rows) populate(pool, block.data(), block.size());
   pool.for_each(divide_up(rows.size(), piece_rows), [&](std::size_t piece, unsigned) {
     const std::size_t end = smaller(rows.size(), (piece + 1) * piece_rows);

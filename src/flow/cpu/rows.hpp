@@ -3,10 +3,13 @@
 #include <span>
 
 #include "core/thread_pool.hpp"
-#include "flow/cpu/partition.hpp"
+#include "flow/cpu/finished_row.hpp"
 #include "flow/row_writer.hpp"
 
 namespace wiremill::flow::cpu {
+
+/// The columns in which the rows may have anything but zero.
+ColumnSet survey_rows(ThreadPool& pool, std::span<const FinishedRow> rows);
 
 /// Computes the columns of finished flows, on all threads.
 void write_rows(ThreadPool& pool, std::span<const FinishedRow> rows, const ColumnPlaces& places,

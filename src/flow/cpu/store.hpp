@@ -1,12 +1,11 @@
 #pragma once
 
-#include <bit>
+#include <array>
 #include <mutex>
 
 #include "core/memory.hpp"
 #include "core/prefetch.hpp"
 #include "flow/backend.hpp"
-#include "flow/cpu/grouping.hpp"
 
 namespace wiremill::flow::cpu {
 
@@ -36,10 +35,10 @@ class Store final : public PacketStore {
     prefetch_ahead(&hashes_[position], 128);
     hashes_[position] = hash_of(key, seed);
     lines_[position] = {.backs = {key.address[0].back, key.address[1].back},
-                        .transport_word = key.transport_word(),
-                        .path_word = key.path_word(),
+                        .transport = key.transport,
+                        .path = key.path,
                         .observation = packet.observation};
-    if (key.ip_version == 6) fronts_[position] = {key.address[0].front, key.address[1].front};
+    if (key.ip_version() == 6) fronts_[position] = {key.address[0].front, key.address[1].front};
   }
 
   WIREMILL_HD_INLINE void prefetch(u32 position) const { prefetch_far(&lines_[position]); }
@@ -48,14 +47,17 @@ class Store final : public PacketStore {
     return lines_[position].observation;
   }
 
-  [[nodiscard]] KeyWords key_at(u32 position) const {
+  [[nodiscard]] WIREMILL_HD_INLINE packet::FlowKey key_at(u32 position) const {
     const Line& line = lines_[position];
-    KeyWords words{0, line.backs[0], 0, line.backs[1], line.transport_word, line.path_word};
-    if (std::bit_cast<packet::FlowKey>(words).ip_version == 6) {
-      words[0] = fronts_[position][0];
-      words[2] = fronts_[position][1];
+    packet::FlowKey key{
+        .address = {{{.front = 0, .back = line.backs[0]}, {.front = 0, .back = line.backs[1]}}},
+        .transport = line.transport,
+        .path = line.path};
+    if (key.ip_version() == 6) {
+      key.address[0].front = fronts_[position][0];
+      key.address[1].front = fronts_[position][1];
     }
-    return words;
+    return key;
   }
 
   std::mutex findings_mutex;
@@ -64,8 +66,8 @@ class Store final : public PacketStore {
  private:
   struct alignas(cache_line_bytes) Line {
     std::array<u64, 2> backs;
-    u64 transport_word;
-    u64 path_word;
+    u64 transport;
+    u64 path;
     packet::Observation observation;
   };
   using Fronts = std::array<u64, 2>;

@@ -22,13 +22,17 @@ class CudaBackend final : public Backend {
   // Nothing may still be running when the members let go of their memory.
   ~CudaBackend() override { cudaStreamSynchronize(stream_.get()); }
 
-  [[nodiscard]] u32 read_ahead_rounds() const override { return 4; }
+  [[nodiscard]] u32 read_ahead_rounds() const override { return 12; }
 
   PacketStore& make_store() override { return *stores_.emplace_back(decoder_.make_store()); }
 
   void decode(PacketStore& store, u32 position, const u8* bytes, std::span<const packet::Frame> frames,
               unsigned worker) override {
     decoder_.stage(static_cast<Store&>(store), position, bytes, frames, worker);
+  }
+
+  [[nodiscard]] bool has_started_on_all(const PacketStore& store) const override {
+    return decoder_.has_sent_all(static_cast<const Store&>(store));
   }
 
   void flush() override { decoder_.flush(); }
@@ -45,10 +49,11 @@ class CudaBackend final : public Backend {
     decoder_.replace(store, resolved, stream_);
 
     std::swap(held_, released_);
+    const u32 held_count = walk_report_->held;
     const Grouped grouped = grouping_.run({.held = released_.get(),
-                                           .held_count = held_count_,
+                                           .held_count = held_count,
                                            .fresh = store.packets.get(),
-                                           .count = held_count_ + round.records,
+                                           .count = held_count + round.records,
                                            .first_record = round.first_record},
                                           seed_);
     const TableView table = table_.begin_round(round, grouped.count, grouped.group_count);
@@ -63,9 +68,15 @@ class CudaBackend final : public Backend {
     stream_.fill_bytes(walked.counts, 0, 1);
     walk_keys(stream_, grouped, table, round, entries_.ensure(grouped.group_count), walked);
     sum_segments(stream_, grouped, walked, table.flows, partials_.ensure(tiles));
+    walk_report_.request(stream_, walked.counts);  // It arrives while end_round waits.
     const FoldResult result = table_.end_round(table, round);
-    held_count_ = stream_.fetch(walked.counts).held;
     return result;
+  }
+
+  ColumnSet survey_rows(std::size_t first, std::size_t count) override {
+    gpu::survey_rows(stream_, table_.flows(), table_.finished_slots() + first, static_cast<u32>(count),
+                     used_columns_.get());
+    return survey_report_.fetch(stream_, used_columns_.get());
   }
 
   void write_rows(std::size_t first, std::size_t count, const ColumnPlaces& places,
@@ -88,13 +99,15 @@ class CudaBackend final : public Backend {
   DeviceArray<TimeRange> upcoming_{memory_};
   DeviceArray<HeldPacket> held_{memory_};
   DeviceArray<HeldPacket> released_{memory_};
-  u32 held_count_ = 0;
+  cuda::Mailbox<WalkCounts> walk_report_;
   DeviceArray<u32> entries_{memory_};
   DeviceArray<Segment> segments_{memory_};
   DeviceArray<Segment> crossing_{memory_};
   DeviceArray<Arrival> arrivals_{memory_};
   DeviceArray<WalkCounts> walk_counts_{memory_, 1};
   DeviceArray<Statistics> partials_{memory_};
+  DeviceArray<ColumnSet> used_columns_{memory_, 1};
+  cuda::Mailbox<ColumnSet> survey_report_;
   DeviceArray<std::byte> rows_{memory_};
 };
 

@@ -51,23 +51,23 @@ void Decoder::send(unsigned worker) {
   if (lane.count == 0) return;
   // The offsets go behind the frames, so that one copy takes both.
   std::copy_n(lane.offsets.begin(), lane.count, reinterpret_cast<u32*>(pinned_of(worker) + lane.bytes));
-  const Stream& stream = streams_[worker % streams_.size()];
+  const Stream& stream = streams_[worker % upload_streams];
   std::byte* arrived = arrived_.get() + worker * buffer_bytes_;
   stream.copy(arrived, pinned_of(worker), lane.bytes + lane.count * sizeof(u32));
   stream.record(lane.copied[lane.half]);
   launch(stream, lane.count, decode_frames, reinterpret_cast<const u8*>(arrived),
          reinterpret_cast<const u32*>(arrived + lane.bytes), lane.count, options_.decode,
          lane.store->packets.get(), lane.store->notes.get(), lane.store->counts.get());
+  stream.record(lane.store->decoded[worker % upload_streams]);
+  lane.store->sent_frames += lane.count;
   lane.count = lane.bytes = 0;
   lane.half ^= 1;
 }
 
 Findings Decoder::collect(Store& store, const Stream& stream) {
-  for (const Stream& upload : streams_) {
-    upload.record(decoded_);
-    stream.follow(decoded_);
-  }
-  const DecodeCounts counts = stream.fetch(store.counts.get());
+  for (const cuda::Event& decoded : store.decoded) stream.follow(decoded);
+  store.sent_frames = 0;
+  const DecodeCounts counts = report_.fetch(stream, store.counts.get());
   stream.fill_bytes(store.counts.get(), 0, 1);
   Findings findings;
   std::ranges::copy(counts.skipped, findings.skipped.begin());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <span>
 #include <vector>
 
@@ -24,6 +25,9 @@ struct DecodeCounts {
   u32 fragments;
 };
 
+/// Few, because streams share the driver's hardware queues with the one that folds.
+inline constexpr std::size_t upload_streams = 3;
+
 struct Store final : PacketStore {
   Store(DeviceMemory& memory, std::size_t capacity)
       : packets(memory, capacity), notes(memory, capacity), counts(memory, 1) {}
@@ -31,6 +35,8 @@ struct Store final : PacketStore {
   DeviceArray<Packet> packets;
   DeviceArray<FragmentNote> notes;
   DeviceArray<DecodeCounts> counts;
+  std::atomic<u32> sent_frames = 0;
+  std::array<cuda::Event, upload_streams> decoded;
 };
 
 /// A trimmed frame on its way to the GPU, followed by its bytes. The usual one fills a cache line.
@@ -52,6 +58,9 @@ class Decoder {
   std::unique_ptr<Store> make_store();
   void stage(Store& store, u32 position, const u8* bytes, std::span<const packet::Frame> frames,
              unsigned worker);
+  [[nodiscard]] bool has_sent_all(const Store& store) const {
+    return store.sent_frames == options_.round_records;
+  }
   void flush();
 
   /// These two run on the caller's stream.
@@ -77,10 +86,9 @@ class Decoder {
   Block pinned_;
   DeviceArray<std::byte> arrived_;
   DeviceArray<Fragment> fragments_;
+  cuda::Mailbox<DecodeCounts> report_;
   std::vector<Lane> lanes_;
-  cuda::Event decoded_;
-  /// Few, because streams share the driver's hardware queues with the one that folds.
-  std::array<Stream, 3> streams_;
+  std::array<Stream, upload_streams> streams_;
 };
 
 }  // namespace wiremill::flow::gpu

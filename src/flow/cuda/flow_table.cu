@@ -97,7 +97,7 @@ TableView FlowTable::begin_round(const Round& round, u32 packets, u32 keys) {
 
 FoldResult FlowTable::end_round(const TableView& view, const Round& round) {
   if (round.sweeps) launch(stream_, entry_count_, sweep, view, round);
-  const TableCounts counts = stream_.fetch(counts_.get());
+  const TableCounts counts = report_.fetch(stream_, counts_.get());
   const u32 reused = smaller(counts.allocated, free_count_);
   free_count_ -= reused;
   first_unused_slot_ += counts.allocated - reused;

@@ -82,6 +82,7 @@ class FlowTable {
   std::size_t taken_entries_ = 0;  ///< Erased ones too.
   std::size_t open_flows_ = 0;
   cuda::DeviceArray<TableCounts> counts_;
+  cuda::Mailbox<TableCounts> report_;
   cuda::DeviceArray<u64> finished_records_;
   cuda::DeviceArray<u64> sorted_records_;
   cuda::DeviceArray<u32> finished_slots_;

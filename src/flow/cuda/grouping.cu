@@ -117,7 +117,7 @@ Grouped Grouping::run(const RoundPackets& packets, u64 seed) {
   launch(stream_, count, gather_observations, packets, sorted_names, order, observations, begins,
          counts_.get());
   launch(stream_, count, list_groups, count, sorted_names, begins, groups, counts_.get());
-  const Counts counts = stream_.fetch(counts_.get());
+  const Counts counts = report_.fetch(stream_, counts_.get());
   if (counts.disordered != 0) repair_order(packets, counts.packets);
   return {.packets = packets,
           .order = order,

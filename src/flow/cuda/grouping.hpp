@@ -60,6 +60,7 @@ class Grouping {
   const cuda::Stream& stream_;
   cuda::Primitives& primitives_;
   cuda::DeviceArray<Counts> counts_;
+  cuda::Mailbox<Counts> report_;
   cuda::DeviceArray<u32> table_;
   cuda::DeviceArray<u64> keys_;
   cuda::DeviceArray<u64> sorted_keys_;

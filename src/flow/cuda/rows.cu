@@ -34,7 +34,18 @@ __global__ void compute_columns(FlowSlots flows, const u32* slots, u32 count, u3
   visit_columns(flows.at(slots[smaller(row, count - 1)]), writer);
 }
 
+__global__ void survey_columns(FlowSlots flows, const u32* slots, u32 count, ColumnSet* used) {
+  if (cuda::thread_index() >= count) return;
+  ColumnSurvey survey{.used = *used};
+  visit_columns(flows.at(slots[cuda::thread_index()]), survey);
+}
+
 }  // namespace
+
+void survey_rows(const cuda::Stream& stream, FlowSlots flows, const u32* slots, u32 count, ColumnSet* used) {
+  stream.fill_bytes(used, 0, 1);
+  cuda::launch(stream, count, survey_columns, flows, slots, count, used);
+}
 
 void write_rows(const cuda::Stream& stream, FlowSlots flows, const u32* slots, u32 count,
                 const ColumnPlaces& places, std::byte* block) {

@@ -5,6 +5,9 @@
 
 namespace wiremill::flow::gpu {
 
+/// Marks the columns in which any of the flows in `slots` has anything but zero.
+void survey_rows(const cuda::Stream& stream, FlowSlots flows, const u32* slots, u32 count, ColumnSet* used);
+
 /// Computes the columns of the flows in `slots` into a block on the device.
 void write_rows(const cuda::Stream& stream, FlowSlots flows, const u32* slots, u32 count,
                 const ColumnPlaces& places, std::byte* block);

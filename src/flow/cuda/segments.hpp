@@ -7,7 +7,7 @@
 namespace wiremill::flow::gpu {
 
 /// The sorted packets are also cut into tiles of this many, so that no thread gets more to add up.
-inline constexpr u32 tile_packets = 64;
+inline constexpr u32 tile_packets = 32;
 
 struct Segment {
   u32 begin;

@@ -76,6 +76,10 @@ class KeyWalk {
     for (u32 at = packets.begin; at < packets.end; at += warp_threads) {
       const Observation mine = next;
       next = load(at + warp_threads);
+      if (const u32 later = at + 8 * warp_threads + lane_index(); later < packets.end) {
+        asm volatile(
+            "prefetch.global.L1 [%0];" ::"l"(__cvta_generic_to_global(grouped_.observations + later)));
+      }
       walk_batch(mine, at, smaller(warp_threads, packets.end - at));
     }
     store_pace();

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "flow/flow_state.hpp"
+
+namespace wiremill::flow::cpu {
+
+/// A flow that has had one packet. Scans and floods consist of these, and they take an eighth of the room.
+struct LoneFlow {
+  Identity identity;
+  Observation packet;
+  u8 guessed_client;
+
+  [[nodiscard]] __attribute__((always_inline)) Flow grown() const {
+    Flow flow{.identity = identity, .life = Lifecycle::fresh(packet.time, guessed_client), .statistics = {}};
+    flow.statistics.add(packet, flow.life.advance(packet));
+    return flow;
+  }
+};
+
+struct FinishedRow {
+  /// Twice the row's first record, plus one for a LoneFlow.
+  u64 order;
+  const void* row;
+
+  FinishedRow() = default;
+  explicit FinishedRow(const Flow& flow) : order(2 * flow.identity.first_record), row(&flow) {}
+  explicit FinishedRow(const LoneFlow& flow) : order(2 * flow.identity.first_record + 1), row(&flow) {}
+
+  [[nodiscard]] bool is_lone() const { return order % 2 == 1; }
+  [[nodiscard]] const Flow& flow() const { return *static_cast<const Flow*>(row); }
+  [[nodiscard]] const LoneFlow& lone() const { return *static_cast<const LoneFlow*>(row); }
+
+  bool operator<(const FinishedRow& other) const { return order < other.order; }
+};
+
+}  // namespace wiremill::flow::cpu
