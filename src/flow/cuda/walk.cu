@@ -52,6 +52,51 @@ struct Pace {
   u32 side_1_next;
 };
 
+/// 32 consecutive packets, one in each lane.
+class Batch {
+ public:
+  __device__ explicit Batch(Observation mine)
+      : mine_(mine),
+        side_0_lanes_(__ballot_sync(
+            all_lanes, static_cast<int>(all_of(Lifecycle::carries_sequence(mine), mine.side == 0)))),
+        side_1_lanes_(__ballot_sync(
+            all_lanes, static_cast<int>(all_of(Lifecycle::carries_sequence(mine), mine.side == 1)))) {}
+
+  /// Whether this lane's packet is routine, if `pace` holds before lane `from` and those between are routine.
+  __device__ __forceinline__ bool is_routine(const Lifecycle& life, const Pace& pace, u32 from,
+                                             const Rules& rules) const {
+    const u32 lane = lane_index();
+    const u32 earlier = lanes_below(lane) & ~lanes_below(from);
+    const bool side_0 = mine_.side == 0;
+    const u32 next = sequence_after((side_0 ? side_0_lanes_ : side_1_lanes_) & earlier,
+                                    side_0 ? pace.side_0_next : pace.side_1_next);
+    const Nanoseconds time_before = __shfl_up_sync(all_lanes, mine_.time, 1);
+    return life.is_routine(mine_, lane == from ? pace.last : time_before, pace.packets + (lane - from), next,
+                           rules);
+  }
+
+  /// Skips the routine lanes from `from` to before `stop`.
+  __device__ __forceinline__ Pace pace_after(const Pace& pace, u32 from, u32 stop) const {
+    const u32 skipped = lanes_below(stop) & ~lanes_below(from);
+    return {.last = __shfl_sync(all_lanes, mine_.time, static_cast<int>(stop - 1)),
+            .packets = pace.packets + (stop - from),
+            .side_0_next = sequence_after(side_0_lanes_ & skipped, pace.side_0_next),
+            .side_1_next = sequence_after(side_1_lanes_ & skipped, pace.side_1_next)};
+  }
+
+ private:
+  /// Where the segment in the last of `lanes` ends.
+  __device__ __forceinline__ u32 sequence_after(u32 lanes, u32 otherwise) const {
+    const u32 end = __shfl_sync(all_lanes, mine_.sequence + mine_.payload_bytes, highest_lane(lanes));
+    return lanes != 0 ? end : otherwise;
+  }
+
+  Observation mine_;
+  // The lanes whose packets carry sequence numbers.
+  u32 side_0_lanes_;
+  u32 side_1_lanes_;
+};
+
 class KeyWalk {
  public:
   __device__ KeyWalk(const Grouped& grouped, const TableView& table, const Rules& rules,
@@ -68,19 +113,13 @@ class KeyWalk {
       life_ = table_.flows.at(segment_.slot).life;
     }
     load_pace();
-    // Each batch is loaded while the one before it is walked.
     const auto load = [&](u32 at) {
-      return grouped_.observations[smaller(at + lane_index(), packets.end - 1)];
+      return Batch(grouped_.observations[smaller(at + lane_index(), packets.end - 1)]);
     };
-    Observation next = load(packets.begin);
-    for (u32 at = packets.begin; at < packets.end; at += warp_threads) {
-      const Observation mine = next;
-      next = load(at + warp_threads);
-      if (const u32 later = at + 8 * warp_threads + lane_index(); later < packets.end) {
-        asm volatile(
-            "prefetch.global.L1 [%0];" ::"l"(__cvta_generic_to_global(grouped_.observations + later)));
-      }
-      walk_batch(mine, at, smaller(warp_threads, packets.end - at));
+    for (u32 at = packets.begin; at < packets.end;) {
+      const u32 end = smaller(packets.end, at + stride_packets);
+      if (end - at == stride_packets && skip_stride(at, packets.end)) at = end;
+      for (; at < end; at += warp_threads) walk_batch(load(at), at, smaller(warp_threads, end - at));
     }
     store_pace();
     close_segment(packets.end);
@@ -95,31 +134,32 @@ class KeyWalk {
   }
 
  private:
-  __device__ __forceinline__ void walk_batch(const Observation& mine, u32 begin, u32 count) {
-    const u32 lane = lane_index();
-    const bool carries = Lifecycle::carries_sequence(mine);
-    const u32 side_0_lanes = __ballot_sync(all_lanes, static_cast<int>(carries && mine.side == 0));
-    const u32 side_1_lanes = __ballot_sync(all_lanes, static_cast<int>(carries && mine.side == 1));
-    const u32 my_end = mine.sequence + mine.payload_bytes;
-    const Nanoseconds time_before = __shfl_up_sync(all_lanes, mine.time, 1);
+  static constexpr u32 stride_packets = 8 * warp_threads;
 
+  /// Skips a long run if all of it is routine. Its batches do not wait for each other's verdicts, which is
+  /// what limits walk_batch.
+  __device__ __forceinline__ bool skip_stride(u32 begin, u32 key_end) {
+    Pace pace = pace_;
+    bool routine = true;
+#pragma unroll
+    for (u32 offset = 0; offset < stride_packets; offset += warp_threads) {
+      const u32 at = begin + offset + lane_index();
+      const Observation* later = grouped_.observations + smaller(at + stride_packets, key_end - 1);
+      asm volatile("prefetch.global.L1 [%0];" ::"l"(__cvta_generic_to_global(later)));
+      const Batch batch(grouped_.observations[at]);
+      routine = all_of(routine, batch.is_routine(life_, pace, 0, rules_));
+      pace = batch.pace_after(pace, 0, warp_threads);
+    }
+    if (__all_sync(all_lanes, static_cast<int>(routine)) == 0) return false;
+    pace_ = pace;
+    return true;
+  }
+
+  __device__ __forceinline__ void walk_batch(const Batch& batch, u32 begin, u32 count) {
     for (u32 from = 0; from < count;) {
-      // Each lane supposes that those between `from` and itself are routine.
-      const u32 earlier =
-          (mine.side == 0 ? side_0_lanes : side_1_lanes) & lanes_below(lane) & ~lanes_below(from);
-      const u32 earlier_end = __shfl_sync(all_lanes, my_end, highest_lane(earlier));
-      const u32 my_side_next = mine.side == 0 ? pace_.side_0_next : pace_.side_1_next;
-      const bool routine =
-          life_.is_routine(mine, lane == from ? pace_.last : time_before, pace_.packets + (lane - from),
-                           earlier != 0 ? earlier_end : my_side_next, rules_);
-      const u32 stop = first_lane_where(lane >= from && (lane >= count || !routine));
-      if (stop > from) {
-        const u32 skipped = lanes_below(stop) & ~lanes_below(from);
-        pace_.last = __shfl_sync(all_lanes, mine.time, static_cast<int>(stop - 1));
-        pace_.packets += stop - from;
-        extend(pace_.side_0_next, side_0_lanes & skipped, my_end);
-        extend(pace_.side_1_next, side_1_lanes & skipped, my_end);
-      }
+      const bool routine = batch.is_routine(life_, pace_, from, rules_);
+      const u32 stop = first_lane_where(lane_index() >= from && (lane_index() >= count || !routine));
+      if (stop > from) pace_ = batch.pace_after(pace_, from, stop);
       if (stop < count) {
         store_pace();
         take(begin + stop);
@@ -127,11 +167,6 @@ class KeyWalk {
       }
       from = stop + 1;
     }
-  }
-
-  __device__ static void extend(u32& next, u32 lanes, u32 my_end) {
-    const u32 end = __shfl_sync(all_lanes, my_end, highest_lane(lanes));
-    if (lanes != 0) next = end;
   }
 
   __device__ void load_pace() {
