@@ -17,7 +17,7 @@ namespace wiremill::flow {
 
 /// Part of the definition of the table, and so no options. Tests shrink them to reach every border.
 struct Limits {
-  u32 round_records = 1U << 19;
+  u32 round_records = 1U << 20;
   u32 max_row_packets = Rules{}.max_packets;
   /// A little under 32 huge pages, which threads share evenly.
   std::size_t batch_rows = 80'000;

@@ -9,7 +9,7 @@
 namespace wiremill::flow {
 
 /// How many rounds the engine looks ahead at most, and so how long a packet may wait for an earlier one.
-inline constexpr u8 max_lookahead_rounds = 8;
+inline constexpr u8 max_lookahead_rounds = 4;
 
 /// A key's packets are sorted by time within stretches. A stretch ends where time steps back too far for
 /// disorder to explain it.

@@ -57,7 +57,7 @@ TEST_P(Clock, APacketIsPutBackAcrossSeveralRounds) {
   settings.limits.round_records = 4;
   const Pair pair;
   capture.add(t0 + second, pair.datagram(down));
-  for (int count = 0; count < 25; ++count) capture.add(t0 + second, Pair{.client_port = 9}.datagram(up));
+  for (int count = 0; count < 13; ++count) capture.add(t0 + second, Pair{.client_port = 9}.datagram(up));
   capture.add(t0, pair.datagram(up));
   EXPECT_TRUE(rows_match({rows().back()}, {{{"src_port", "40000"}, {"packets", "2"}, {"duration", "1.0"}}}));
 }

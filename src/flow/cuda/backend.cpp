@@ -22,7 +22,7 @@ class CudaBackend final : public Backend {
   // Nothing may still be running when the members let go of their memory.
   ~CudaBackend() override { cudaStreamSynchronize(stream_.get()); }
 
-  [[nodiscard]] u32 read_ahead_rounds() const override { return 12; }
+  [[nodiscard]] u32 read_ahead_rounds() const override { return 8; }
 
   PacketStore& make_store() override { return *stores_.emplace_back(decoder_.make_store()); }
 
