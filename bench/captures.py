@@ -1,0 +1,65 @@
+"""The benchmark's captures. Each is generated once, and kept with its totals."""
+
+import json
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+BIN = Path(os.environ.get("WIREMILL_BIN", Path(__file__).resolve().parents[1] / "build/bin"))
+
+
+@dataclass(frozen=True)
+class Capture:
+    path: Path
+    packets: int
+    ip_bytes: int
+
+    def check(self, who: str, packets: int, ip_bytes: int) -> None:
+        if (packets, ip_bytes) != (self.packets, self.ip_bytes):
+            raise SystemExit(
+                f"{who} found {packets} packets and {ip_bytes} bytes in {self.path}, "
+                f"not {self.packets} and {self.ip_bytes}"
+            )
+
+
+def recipes(office_bytes: float) -> dict[str, list[str]]:
+    """Arguments for wiremill-traffic, without the output."""
+    real = os.environ.get("WIREMILL_CORPUS", "everyday")
+
+    def recipe(shape: str, size: float, *options: str) -> list[str]:
+        return [shape, f"--bytes={size}", *options]
+
+    half = office_bytes / 2
+    return {
+        "office": recipe(real, office_bytes),
+        "headers": recipe(real, half, "--snap=64"),
+        "one flow": recipe("one-flow", half, "--rate=500000"),
+        "one packet a flow": recipe("probes", office_bytes / 20, "--rate=500000"),
+        "full-size packets": recipe("downloads", half, "--rate=500"),
+        "IPv6": recipe("everyday", half, "--ipv6", "--snap=128"),
+        "VXLAN": recipe("everyday", half, "--vxlan", "--snap=128"),
+        "pcapng": recipe(real, half, "--pcapng"),
+        "an hour": recipe(real, half, "--snap=64", f"--rate={half / 2600 / 3600}"),
+        "office 1 GB": recipe(real, 1e9),
+        "office 1 MB": recipe(real, 1e6),
+    }
+
+
+def prepare(folder: Path, office_bytes: float, names: list[str]) -> dict[str, Capture]:
+    folder.mkdir(parents=True, exist_ok=True)
+
+    def make(name: str) -> Capture:
+        path = folder / f"{name.replace(' ', '-')}.pcap"
+        totals = path.with_suffix(".json")
+        if not totals.exists():
+            command = [str(BIN / "wiremill-traffic"), *recipes(office_bytes)[name], str(path)]
+            totals.write_bytes(subprocess.check_output(command))
+        written = json.loads(totals.read_text())
+        return Capture(path, written["packets"], written["ip_bytes"])
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        captures = dict(zip(names, pool.map(make, names), strict=True))
+    os.sync()  # Writing back would compete with the first timings.
+    return captures

@@ -1,0 +1,148 @@
+"""Times wiremill beside its peers, checks every result, and prints Markdown tables."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import peers
+import pyarrow.parquet
+from captures import BIN, Capture, prepare, recipes
+
+WIREMILL = BIN / "wiremill"
+GIB = 2**30
+
+Captures = Callable[[list[str]], dict[str, Capture]]
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def start_table(title: str, *columns: str) -> None:
+    print(f"\n## {title}\n")
+    print_row(*columns)
+    print("|---" * len(columns) + "|")
+
+
+@cache
+def devices() -> list[str]:
+    sample = Path(__file__).resolve().parents[1] / "tests/data/udp_single.pcap"
+    probe = subprocess.run([WIREMILL, "flows", sample, "--device=gpu"], capture_output=True, check=False)
+    return ["cpu", "gpu"] if probe.returncode == 0 else ["cpu"]
+
+
+def library(captures: Captures, shapes: list[str], _scratch: Path) -> None:
+    """The C++ call, from a cached file to a table in host memory, with CUDA started."""
+    columns = [f"{device.upper()}, M packets/s" for device in devices()]
+    start_table("Library", "Capture", "GB", "M packets", "Flows", *columns)
+    for name, capture in captures(shapes).items():
+        options = ["--benchmark_repetitions=6", "--benchmark_format=json", "0"]
+        report = json.loads(subprocess.check_output([BIN / "flow-bench", *options, capture.path]))
+        rates = defaultdict(list)
+        for run in report["benchmarks"]:
+            if run["run_type"] == "iteration":
+                capture.check(run["name"], round(run["packets"]), round(run["ip_bytes"]))
+                rates[run["label"]].append(run["items_per_second"] / 1e6)
+                flows = round(run["flows"])
+        medians = [f"{statistics.median(rates[device][1:]):.1f}" for device in devices()]
+        size = capture.path.stat().st_size / 1e9
+        print_row(name, f"{size:.1f}", f"{capture.packets / 1e6:.1f}", f"{flows:,}", *medians)
+
+
+def time_command(capture: Capture, device: str, output: Path, runs: int) -> float:
+    times = []
+    for _ in range(runs):
+        output.unlink(missing_ok=True)
+        times.append(peers.timed([WIREMILL, "flows", capture.path, "--device", device, "-o", output])[0])
+    table = pyarrow.parquet.read_table(output, columns=["packets", "ip_bytes"])
+    capture.check("wiremill", *(sum(column.to_pylist()) for column in table.columns))
+    return statistics.median(times)
+
+
+def process(captures: Captures, _shapes: list[str], scratch: Path) -> None:
+    """The command to Parquet, beside the peers. Only the fastest peer gets the largest capture."""
+    start_table("Whole process", "Capture", "Program", "Seconds", "M packets/s", "Time over wiremill's")
+    installed = peers.installed()
+    for name, capture in captures(["office", "office 1 GB", "office 1 MB"]).items():
+        runs = 21 if name == "office 1 MB" else 5
+        seconds = {"wiremill": time_command(capture, "auto", scratch / "auto.parquet", runs)}
+        for device in devices() if len(devices()) > 1 else []:
+            output = scratch / f"{device}.parquet"
+            seconds[f"wiremill --device {device}"] = time_command(capture, device, output, 3)
+            if output.read_bytes() != (scratch / "auto.parquet").read_bytes():
+                raise SystemExit(f"the {device}'s table of {capture.path} differs")
+        for program, peer in installed.items():
+            if name == "office 1 MB" or (name == "office" and program != "nfpcapd"):
+                continue
+            with tempfile.TemporaryDirectory(dir=scratch) as folder:
+                taken, packets = peer(capture.path, Path(folder))
+            missed = "" if packets == capture.packets else f" (counted {packets / capture.packets:.2%})"
+            seconds[program + missed] = taken
+        for program, taken in seconds.items():
+            rate = capture.packets / taken / 1e6
+            print_row(name, program, f"{taken:.3f}", f"{rate:.2f}", f"{taken / seconds['wiremill']:.1f}")
+
+
+def memory(captures: Captures, _shapes: list[str], scratch: Path) -> None:
+    """Peak resident memory of the command, against 1 GiB plus 1 KiB for each open flow."""
+    start_table("Memory", "Capture", "Device", "M packets", "Most open flows", "Peak, GiB", "Bound, GiB")
+
+    def measure(name: str, device: str, source: Path | str, producer: list[str] | None = None) -> None:
+        stats_file = scratch / "stats.json"
+        options = [
+            "--device",
+            device,
+            "--quiet",
+            "--stats",
+            str(stats_file),
+            "-o",
+            str(scratch / "m.parquet"),
+        ]
+        feed = producer and subprocess.Popen(producer, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        meter = subprocess.Popen([WIREMILL, "flows", source, *options], stdin=feed.stdout if feed else None)
+        _, status, usage = os.wait4(meter.pid, 0)
+        if status != 0 or (feed and feed.wait() != 0):
+            raise SystemExit(f"the run on {name} failed")
+        stats = json.loads(stats_file.read_text())
+        peak, bound = usage.ru_maxrss * 1024 / GIB, 1 + stats["peak_open_flows"] * 1024 / GIB
+        packets = f"{stats['packets_read'] / 1e6:.1f}"
+        print_row(name, device, packets, f"{stats['peak_open_flows']:,}", f"{peak:.2f}", f"{bound:.2f}")
+
+    for name, capture in captures(["office", "headers", "one flow", "one packet a flow"]).items():
+        for device in devices():
+            measure(name, device, capture.path)
+    for hours in (1, 10):
+        traffic = ["everyday", "-", f"--seconds={hours * 3600}", "--rate=100", "--snap=64"]
+        measure(f"{hours} h through a pipe", "cpu", "-", [str(BIN / "wiremill-traffic"), *traffic])
+
+
+def main() -> None:
+    sections = {section.__name__: section for section in (memory, library, process)}
+    shapes = [name for name in recipes(0) if not name.startswith("office ")]
+    cores = len(os.sched_getaffinity(0))
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=sections, default=sections, help="the tables to make")
+    parser.add_argument("--shapes", nargs="+", choices=shapes, default=shapes, help="for the library table")
+    parser.add_argument(
+        "--bytes", type=float, default=8e9 if cores >= 8 else 1e9, help="the office capture's size"
+    )
+    parser.add_argument("--folder", type=Path, default=BIN.parent / "bench", help="where captures are kept")
+    args = parser.parse_args()
+    folder = args.folder / f"{args.bytes:.0f}"
+    source = "replayed from WIREMILL_CORPUS" if "WIREMILL_CORPUS" in os.environ else "made up"
+    print(f"{cores} cores; devices: {', '.join(devices())}; office traffic is {source}; captures in {folder}")
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        for name in args.only:
+            sections[name](lambda names: prepare(folder, args.bytes, names), args.shapes, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
