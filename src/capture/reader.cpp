@@ -27,7 +27,8 @@ Reader::Reader(ThreadPool& pool, const std::vector<CaptureInput>& inputs, std::s
     turns_.emplace(source.due, index);
     if (!source.size) total_bytes_.reset();
     if (total_bytes_) *total_bytes_ += source.size.value_or(0);
-    if (source.is_plain) plain_bytes_ += source.size.value_or(0);
+    expected_plain_records_ += source.expected_records.value_or(0);
+    all_plain_ = all_plain_ && source.expected_records;
     if (source.cursor) bytes_read_ += source.cursor->stored_position();
   }
 }

@@ -28,8 +28,9 @@ class Reader {
   [[nodiscard]] u64 records_read() const { return records_; }
   [[nodiscard]] const CaptureReport& report() const { return report_; }
 
-  /// Bytes of the inputs that can be read on all threads.
-  [[nodiscard]] u64 plain_bytes() const { return plain_bytes_; }
+  /// A rough count of the records in the inputs that can be read on all threads, and whether all can be.
+  [[nodiscard]] u64 expected_plain_records() const { return expected_plain_records_; }
+  [[nodiscard]] bool all_plain() const { return all_plain_; }
 
   /// Safe on any thread.
   [[nodiscard]] Progress progress() const;
@@ -54,7 +55,8 @@ class Reader {
   ParallelWalk parallel_;
   std::vector<u8> merged_bytes_;
   std::vector<Frame> merged_frames_;
-  u64 plain_bytes_ = 0;
+  u64 expected_plain_records_ = 0;
+  bool all_plain_ = true;
   std::optional<u64> total_bytes_ = 0;
   std::atomic<u64> bytes_read_ = 0;
   std::atomic<u64> records_ = 0;

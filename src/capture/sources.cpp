@@ -106,7 +106,11 @@ void Source::open(std::size_t block_bytes, const std::stop_token& stop) {
       path != nullptr ? open_path(*path, stop) : open_memory(std::get<std::span<const std::byte>>(input)),
       block_bytes);
   due = cursor->due();
-  is_plain = cursor->is_plain_file();
+  if (cursor->is_plain_file() && size) {
+    const auto frames = cursor->frames();
+    const u64 sampled_bytes = frames.empty() ? 1 : frames.back().offset + frames.back().captured_bytes;
+    expected_records = *size * frames.size() / sampled_bytes;
+  }
 }
 
 void Source::require_supported_link() const {

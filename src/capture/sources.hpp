@@ -19,8 +19,8 @@ struct Source {
   bool found_in_folder = false;
   /// Absent for a pipe, which can be read only once.
   std::optional<u64> size;
-  /// Neither compressed nor a pipe.
-  bool is_plain = false;
+  /// Judged by its first records. Absent for a compressed file or a pipe.
+  std::optional<u64> expected_records;
   /// See FileCursor::due. Known without the file being open.
   Nanoseconds due = no_time;
   std::unique_ptr<FileCursor> cursor;

@@ -40,7 +40,7 @@ struct BackendOptions {
   packet::DecodeOptions decode;
   u32 round_records = 0;
   /// A hint for sizing; the results do not depend on it.
-  u64 expected_bytes = 0;
+  u64 expected_records = 0;
 };
 
 /// The calls up to flush() come from the reading side of the pipeline, and run at the same time as the rest.

@@ -9,21 +9,26 @@
 namespace wiremill::flow {
 namespace {
 
-bool gpu_should_be_faster(unsigned threads, u64 plain_bytes) {
-  constexpr double thread_seconds_saved_per_byte = 0.25e-9;
-  constexpr double job_seconds = 0.005;
+bool gpu_should_be_faster(unsigned threads, u64 records) {
+  // Measured on an H100 host. Reading the file costs both devices the same, and is left out.
+  constexpr double cpu_thread_seconds_per_record = 120e-9;
+  constexpr double gpu_thread_seconds_per_record = 25e-9;
+  constexpr double gpu_seconds_per_record = 1.5e-9;
+  constexpr double job_seconds = 0.002;
   constexpr double start_seconds = 0.5;
-  const double saved = static_cast<double>(plain_bytes) * thread_seconds_saved_per_byte / threads;
-  return saved > job_seconds + (gpu_is_started() ? 0 : start_seconds);
+  const double saved_per_record = cpu_thread_seconds_per_record / threads -
+                                  larger(gpu_thread_seconds_per_record / threads, gpu_seconds_per_record);
+  return saved_per_record * static_cast<double>(records) >
+         job_seconds + (gpu_is_started() ? 0 : start_seconds);
 }
 
 }  // namespace
 
-DeviceChoice choose_device(Resources& resources, const BackendOptions& options, u64 plain_bytes) {
+DeviceChoice choose_device(Resources& resources, const BackendOptions& options, u64 plain_records) {
   const Device asked = resources.options.device;
   DeviceChoice choice;
   if (asked == Device::gpu ||
-      (asked == Device::automatic && gpu_should_be_faster(resources.pool.threads(), plain_bytes))) {
+      (asked == Device::automatic && gpu_should_be_faster(resources.pool.threads(), plain_records))) {
     const GpuStatus& gpu = gpu_status();
     if (asked == Device::gpu && !gpu.usable && !gpu.full)
       throw DeviceError("no usable GPU: " + gpu.description);

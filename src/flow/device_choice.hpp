@@ -15,8 +15,8 @@ struct DeviceChoice {
   std::string note;
 };
 
-/// `plain_bytes` is the part of the input that is neither compressed nor a pipe: the rest arrives too slowly
+/// `plain_records` counts the input that is neither compressed nor a pipe: the rest arrives too slowly
 /// for the device to matter. Throws DeviceError if the GPU was asked for and there is none.
-DeviceChoice choose_device(Resources& resources, const BackendOptions& options, u64 plain_bytes);
+DeviceChoice choose_device(Resources& resources, const BackendOptions& options, u64 plain_records);
 
 }  // namespace wiremill::flow

@@ -36,6 +36,7 @@ Rules rules_of(const FlowOptions& options, const Limits& limits) {
 /// When an epoch's records end: the median of the last three, which one wild timestamp cannot move far.
 Nanoseconds closing_time(const Epoch& epoch) {
   std::vector<Nanoseconds> times;
+  times.reserve(epoch.final_times.size());
   for (const auto& [record, time] : epoch.final_times) times.push_back(time);
   std::ranges::sort(times);
   return times.empty() ? no_time : times[times.size() / 2];
@@ -60,15 +61,15 @@ Engine::Engine(Context context, const std::vector<CaptureInput>& inputs, const F
 
 std::unique_ptr<Backend> Engine::choose_backend(const FlowOptions& options) {
   stats_.input = reader_.report();
-  const std::optional<u64> total = reader_.progress().bytes_total;
+  const u64 records = reader_.expected_plain_records();
   const BackendOptions backend_options{
       .decode = {.open_tunnels = options.open_tunnels,
                  .keyed_path = (options.key.vlan ? packet::Path::vlan_bits : 0) |
                                (options.key.tunnel ? packet::Path::tunnel_bits : 0),
                  .keyed_interface = options.key.interface ? ~u64{0} : 0},
       .round_records = limits_.round_records,
-      .expected_bytes = total == reader_.plain_bytes() ? reader_.plain_bytes() : ~u64{0}};
-  DeviceChoice choice = choose_device(context_.resources(), backend_options, reader_.plain_bytes());
+      .expected_records = reader_.all_plain() ? records : ~u64{0}};
+  DeviceChoice choice = choose_device(context_.resources(), backend_options, records);
   stats_.device = choice.device;
   stats_.device_note = std::move(choice.note);
   return std::move(choice.backend);

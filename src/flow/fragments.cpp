@@ -18,7 +18,7 @@ bool is_later(const Fragment& fragment) {
 
 FragmentSet::FragmentSet(std::vector<Fragment> fragments) : fragments_(std::move(fragments)) {
   const auto both =
-      std::partition(fragments_.begin(), fragments_.end(), [](const Fragment& f) { return !is_later(f); });
+      std::ranges::partition(fragments_, [](const Fragment& f) { return !is_later(f); }).begin();
   const auto later =
       std::partition(both, fragments_.end(), [](const Fragment& f) { return f.datagrams.carrier != 0; });
   both_begin_ = both - fragments_.begin();

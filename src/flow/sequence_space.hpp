@@ -58,7 +58,7 @@ class SequenceSpace {
   };
 
   static constexpr u32 max_window = 1U << 30;
-  static constexpr int max_holes = 4;
+  static constexpr u8 max_holes = 4;
 
   WIREMILL_HD static bool before(u32 a, u32 b) { return static_cast<i32>(a - b) < 0; }
 
@@ -74,7 +74,7 @@ class SequenceSpace {
 
   WIREMILL_HD void erase_hole(int index) {
     --hole_count_;
-    for (int at = index; at < hole_count_; ++at) holes_[at] = holes_[at + 1];
+    for (auto at = static_cast<u8>(index); at < hole_count_; ++at) holes_[at] = holes_[at + 1];
   }
 
   /// When there is no room, the oldest hole counts as filled.

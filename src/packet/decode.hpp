@@ -35,7 +35,7 @@ WIREMILL_HD_INLINE void describe(const Frame& frame, Path path, const IpHeader& 
   // The direction is close to random, so the ends are swapped without a branch.
   const Address from = ip.source();
   const Address to = ip.destination();
-  const u32 turned_ports = transport.ports << 16 | transport.ports >> 16;
+  const u32 turned_ports = std::rotl(transport.ports, 16);
   const bool later_back =
       any_of(from.back > to.back, all_of(from.back == to.back, transport.ports > turned_ports));
   const bool later = from.front != to.front ? from.front > to.front : later_back;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstring>
 
 #include "core/portable.hpp"
@@ -26,10 +27,7 @@ struct HeaderCursor {
     return value;
   }
 
-  [[nodiscard]] WIREMILL_HD_INLINE u16 big16(u32 offset) const {
-    const auto value = little<u16>(offset);
-    return static_cast<u16>(value << 8 | value >> 8);
-  }
+  [[nodiscard]] WIREMILL_HD_INLINE u16 big16(u32 offset) const { return std::rotl(little<u16>(offset), 8); }
 
   [[nodiscard]] WIREMILL_HD_INLINE u32 big32(u32 offset) const {
     const auto value = little<u32>(offset);

@@ -108,8 +108,10 @@ WIREMILL_HD_INLINE Layer skip_mpls_label(HeaderCursor& cursor) {
   const int nibble = cursor.byte(0) >> 4;
   if (nibble == 4 || nibble == 6) return Layer::ip;
   // A pseudowire's control word starts with zeros, but so do many MAC addresses.
-  const bool bare_ethernet = cursor.has(14) && layer_of_ethertype(cursor.big16(12)) == Layer::ip &&
-                             !(cursor.has(18) && layer_of_ethertype(cursor.big16(16)) == Layer::ip);
+  const auto ip_type_at = [&cursor](u32 offset) {
+    return cursor.has(offset + 2) && layer_of_ethertype(cursor.big16(offset)) == Layer::ip;
+  };
+  const bool bare_ethernet = ip_type_at(12) && !ip_type_at(16);
   if (nibble == 0 && !bare_ethernet) cursor.advance(4);
   return Layer::ethernet;
 }

@@ -83,26 +83,26 @@ WIREMILL_HD_INLINE Skip read_transport(const HeaderCursor& cursor, const IpHeade
   const bool icmp = ip.protocol == protocol::icmp || ip.protocol == protocol::icmpv6;
   const bool ports = ip.protocol == protocol::tcp || ip.protocol == protocol::udp ||
                      ip.protocol == protocol::sctp || ip.protocol == protocol::udp_lite;
-  if ((ip.traits & trait::later_fragment) == 0 && (ports || icmp)) {
-    const u32 needed = ports ? 4 : 2;
-    if (!cursor.has(needed)) return size < needed ? Skip::malformed : Skip::truncated;
-    if (ports) out.ports = cursor.big32(0);
-    if (ip.protocol == protocol::tcp) {
-      read_tcp(cursor, out);
-    } else if (icmp) {
-      read_icmp(cursor, ip.protocol, out);
-    } else if (ip.protocol == protocol::sctp) {
-      read_sctp(cursor, out);
-    } else {
-      out.header_bytes = 8;
-      // Bytes past UDP's own length are not payload. A first fragment's length lies beyond the packet.
-      const u32 length = ip.protocol == protocol::udp && cursor.has(6) ? cursor.big16(4) : 0;
-      if (length >= 8) size = smaller(size, length);
-    }
-    if (size < out.header_bytes) {
-      out.header_bytes = static_cast<u8>(size);
-      out.traits |= trait::incomplete_header;
-    }
+  out.payload_bytes = size;
+  if ((ip.traits & trait::later_fragment) != 0 || (!ports && !icmp)) return Skip::none;
+  const u32 needed = ports ? 4 : 2;
+  if (!cursor.has(needed)) return size < needed ? Skip::malformed : Skip::truncated;
+  if (ports) out.ports = cursor.big32(0);
+  if (ip.protocol == protocol::tcp) {
+    read_tcp(cursor, out);
+  } else if (icmp) {
+    read_icmp(cursor, ip.protocol, out);
+  } else if (ip.protocol == protocol::sctp) {
+    read_sctp(cursor, out);
+  } else {
+    out.header_bytes = 8;
+    // Bytes past UDP's own length are not payload. A first fragment's length lies beyond the packet.
+    const u32 length = ip.protocol == protocol::udp && cursor.has(6) ? cursor.big16(4) : 0;
+    if (length >= 8) size = smaller(size, length);
+  }
+  if (size < out.header_bytes) {
+    out.header_bytes = static_cast<u8>(size);
+    out.traits |= trait::incomplete_header;
   }
   out.payload_bytes = size - out.header_bytes;
   return Skip::none;

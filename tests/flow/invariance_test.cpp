@@ -64,7 +64,7 @@ TEST_P(Invariance, FlowsThatFillWholeRounds) {
       capture_of(random_traffic({.packets = 120'000, .keys = 2, .packets_per_pause = 400})));
   CaptureWriter one_row;
   for (int count = 0; count < 90'000; ++count) {
-    one_row.add(t0 + count * ms + count / 7000 * 6 * second,
+    one_row.add(t0 + count * ms + count / 7000 * (6 * second),
                 Pair().segment(count % 11 < 6, packet::tcp::ack, count / 2 * 5, 5));
   }
   expect_reference_result(one_row.bytes());

@@ -225,7 +225,7 @@ TEST_P(Model, RetransmissionsAreTheSegmentsWithBytesSeenBefore) {
     for (u32 window = 0; window < 30; ++window) {
       std::vector<u32> order(8);
       std::iota(order.begin(), order.end(), window * 8);
-      for (u64 repeats = random() % 3; repeats > 0; --repeats) order.push_back(window * 8 + random() % 8);
+      for (u64 repeats = random() % 3; repeats > 0; --repeats) order.push_back(order[random() % 8]);
       if (random() % 2 == 0) std::shuffle(order.begin(), order.end(), random);
       for (const u32 index : order) {
         resent += seen.contains(index) ? 1 : 0;

@@ -12,11 +12,8 @@ namespace {
 using packet::Link;
 namespace protocol = packet::protocol;
 
-struct Wrapped {
-  std::string name;
-  Link link;
-  Bytes frame;
-};
+/// A name, a link type and a frame.
+using Wrapped = std::tuple<std::string, Link, Bytes>;
 
 Bytes inner(bool v6 = false) {
   return ip({.source = v6 ? "2001:db8::1" : "10.0.0.1",

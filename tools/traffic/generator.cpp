@@ -100,12 +100,14 @@ Written generate(const std::vector<Conversation>& conversations, const Plan& pla
   };
 
   u32 copies = 0;
-  for (double seconds = 0; stream.has_room(seconds); seconds += pause(random)) {
+  double seconds = 0;
+  while (stream.has_room(seconds)) {
     const Nanoseconds now = time_after(seconds);
     play_until(now);
     const u32 chosen = choose(random);
     for (const Step& step : conversations[chosen].steps) stream.plan_for(step.frame);
     running.push({.due = now, .start = now, .number = copies++, .conversation = chosen, .step = 0});
+    seconds += pause(random);
   }
   play_until(end_of_time);
   return stream.finish(copies);
@@ -125,12 +127,14 @@ Written generate_one_flow(const Plan& plan, const Emit& emit) {
   const Bytes acknowledgement = segment("10.0.0.1", "198.51.100.7", 40000, 443, 0);
   std::mt19937_64 random(plan.seed);
   Stream stream(plan, emit);
-  for (double seconds = 0; stream.has_room(seconds); seconds += 1 / plan.rate) {
+  double seconds = 0;
+  while (stream.has_room(seconds)) {
     const bool is_data = random() % 3 != 0;
     if (is_data && random() % 1000 != 0) add_to_word(data, sequence_at, payload_bytes);
     const Bytes& frame = is_data ? data : acknowledgement;
     stream.plan_for(frame);
     stream.add(time_after(seconds), frame, frame.size() - link_bytes);
+    seconds += 1 / plan.rate;
   }
   return stream.finish(1);
 }

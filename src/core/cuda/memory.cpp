@@ -75,7 +75,8 @@ DeviceMemory::DeviceMemory(std::size_t limit)
 
 Block DeviceMemory::allocate(std::size_t bytes) {
   void* memory = nullptr;
-  if ((used_ += bytes) <= budget_ &&
+  const std::size_t used = used_ += bytes;
+  if (used <= budget_ &&
       cudaMallocFromPoolAsync(&memory, bytes, device_pool(), stream_.get()) == cudaSuccess) {
     stream_.wait();
     return {static_cast<std::byte*>(memory), [this, bytes](std::byte* block) {

@@ -63,7 +63,10 @@ class Stream {
 
   template <class T>
   void copy(T* to, const T* from, std::size_t count) const {
-    if (count != 0) check(cudaMemcpyAsync(to, from, count * sizeof(T), cudaMemcpyDefault, stream_), "copy");
+    if (count != 0)
+      check(cudaMemcpyAsync(static_cast<void*>(to), static_cast<const void*>(from), count * sizeof(T),
+                            cudaMemcpyDefault, stream_),
+            "copy");
   }
 
   template <class T>

@@ -44,10 +44,9 @@ struct alignas(64) Scratch {
 
 /// Enough that a partition's share of a round fits in a core's cache, and few for a small input.
 std::size_t partition_count(const BackendOptions& options, unsigned threads) {
-  constexpr u64 bytes_per_partition = 1 << 20;
   constexpr u64 records_per_partition = 2048;
   const u64 for_a_round = larger<u64>(options.round_records / records_per_partition, u64{2} * threads);
-  return std::clamp<u64>(options.expected_bytes / bytes_per_partition, 1, for_a_round);
+  return std::clamp<u64>(options.expected_records / records_per_partition, 1, for_a_round);
 }
 
 class CpuBackend final : public Backend {

@@ -71,7 +71,7 @@ void Grouping::finish() {
   for (Group& group : groups_) begin += std::exchange(group.end, begin);
   for (std::size_t at = 0; at < count_; ++at) grouped_[groups_[group_of_[at]].end++] = &members_[at];
   std::ranges::sort(disordered_);
-  disordered_.erase(std::unique(disordered_.begin(), disordered_.end()), disordered_.end());
+  disordered_.erase(std::ranges::unique(disordered_).begin(), disordered_.end());
   for (const u32 group : disordered_) {
     repair_order({grouped_ + begin_of(group), grouped_ + groups_[group].end});
   }
