@@ -133,7 +133,9 @@ def main() -> None:
     parser.add_argument(
         "--bytes", type=float, default=8e9 if cores >= 8 else 1e9, help="the office capture's size"
     )
-    parser.add_argument("--folder", type=Path, default=BIN.parent / "bench", help="where captures are kept")
+    parser.add_argument(
+        "--folder", type=Path, default=BIN.parent / "captures", help="where captures are kept"
+    )
     args = parser.parse_args()
     folder = args.folder / f"{args.bytes:.0f}"
     source = "replayed from WIREMILL_CORPUS" if "WIREMILL_CORPUS" in os.environ else "made up"

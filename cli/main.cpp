@@ -94,6 +94,8 @@ Exit run_and_report(int argc, char** argv) {
     return Exit::usage;
   } catch (const std::bad_alloc&) {
     say("out of memory");
+  } catch (const std::system_error& error) {
+    say(std::string("the system refused a thread or a file: ") + error.what());
   } catch (const std::exception& error) {
     say(error.what());
   }

@@ -37,9 +37,12 @@ Output::Output(const CommonOptions& options)
   if (streams_to_terminal() && (format_ == TableFormat::parquet || format_ == TableFormat::arrow)) {
     throw UsageError("a terminal cannot show this format: name a file with -o");
   }
-  if (!stats_path_.empty() && !fs::is_other(path_, ignored) &&
-      fs::weakly_canonical(fs::absolute(stats_path_), ignored) ==
-          fs::weakly_canonical(fs::absolute(path_), ignored)) {
+  const auto place_of = [&](const std::string& path) {
+    if (path == "-" || path == "/dev/stdout") return fs::path("-");
+    return fs::weakly_canonical(fs::absolute(path), ignored);
+  };
+  if (!stats_path_.empty() && format_ && place_of(stats_path_) == place_of(path_) &&
+      place_of(path_) != "/dev/null") {
     throw UsageError("the table and the stats cannot go to the same place");
   }
 }

@@ -10,18 +10,23 @@
 namespace wiremill::capture {
 
 FileCursor::FileCursor(std::unique_ptr<ByteSource> source, std::size_t block_bytes)
-    : source_(decompressed(std::move(source))),
-      is_plain_file_(random_access() != nullptr),
-      block_bytes_(block_bytes) {
+    : block_bytes_(block_bytes) {
+  const ByteSource* const stored = source.get();
+  source_ = decompressed(std::move(source));
+  is_compressed_ = source_.get() != stored;
+  is_plain_file_ = random_access() != nullptr;
   std::array<u8, file_header_bytes> header{};
   const auto present = std::span(header).first(source_->peek(header));
   std::optional<FileStart> start = recognise_pcap(present);
   if (!start) start = recognise_pcapng(present);
-  if (!start) throw NotACapture(present.empty() ? "the file is empty" : "not a pcap or pcapng capture");
+  if (present.empty()) throw CutAtStart("the file is empty");
+  if (!start) throw NotACapture("not a pcap or pcapng capture");
+  if (present.size() < start->first_record) throw CutAtStart("the file header is cut short");
   format_ = start->format;
   read_until(start->first_record);
   walked_ = smaller(start->first_record, filled_);
   fill();
+  start_time_ = larger<Nanoseconds>(due(), 0);
 }
 
 void FileCursor::fill() {
@@ -36,7 +41,7 @@ void FileCursor::fill() {
     needed = walk.needed;
     if (walk.format) format_ = std::move(walk.format);
     if (!walk.damage.empty()) {
-      end_with_damage(std::move(walk.damage));
+      end_with_damage(walk.damage + (is_compressed_ ? earlier_bytes_in_doubt : ""));
     } else if (!read_failure_.empty()) {
       end_with_damage(read_failure_);
     } else if (!source_ && walked_ < filled_) {
@@ -50,9 +55,14 @@ void FileCursor::fill() {
 Nanoseconds FileCursor::due() const {
   const auto waiting = frames();
   if (waiting.empty()) return no_time;
-  if (waiting.size() == 1 || waiting[1].time == no_time) return waiting[0].time;
-  const Nanoseconds followers = latest_time(waiting.subspan(1, smaller(waiting.size(), frames_for_due) - 1));
-  return waiting[0].time > followers ? waiting[1].time : waiting[0].time;
+  const Nanoseconds own = waiting.front().time;
+  const auto followers = waiting.first(smaller(waiting.size(), frames_for_due)).subspan(1);
+  std::size_t earlier = 0;
+  Nanoseconds first_earlier = own;
+  for (const Frame& frame : followers) {
+    if (frame.time < own && frame.time >= start_time_ && earlier++ == 0) first_earlier = frame.time;
+  }
+  return 2 * earlier > followers.size() ? first_earlier : own;
 }
 
 const RandomAccess* FileCursor::random_access() const { return source_ ? source_->random_access() : nullptr; }

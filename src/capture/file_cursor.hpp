@@ -19,6 +19,12 @@ class NotACapture : public FormatError {
   using FormatError::FormatError;
 };
 
+/// The file ends before its first record could start, as the newest of a capture program's files often does.
+class CutAtStart : public FormatError {
+ public:
+  using FormatError::FormatError;
+};
+
 /// A place between two records of a file.
 struct Position {
   u64 offset = 0;
@@ -28,7 +34,7 @@ struct Position {
 /// Reads one capture in order, on one thread. It alone decides what is the end and what is damage.
 class FileCursor {
  public:
-  static constexpr std::size_t frames_for_due = 3;
+  static constexpr std::size_t frames_for_due = 13;
 
   /// Reads the first records. Throws IoError, FormatError or Cancelled.
   FileCursor(std::unique_ptr<ByteSource> source, std::size_t block_bytes);
@@ -40,8 +46,9 @@ class FileCursor {
   [[nodiscard]] const u8* bytes() const { return buffer_.data(); }
   void consume(std::size_t count) { consumed_ += count; }
 
-  /// When the next frame is due in a merge with other files, after fill(). That is its time, unless it is
-  /// later than both its followers: a timestamp from the far future must not hold up the rest of its file.
+  /// When the next frame is due in a merge with other files, after fill(). That is its time, unless most of
+  /// its followers are earlier: timestamps from the far future must not hold up the rest of their file.
+  /// Followers from before the file's start are themselves wild, and have no say.
   [[nodiscard]] Nanoseconds due() const;
 
   /// No waiting frame has a later time.
@@ -66,7 +73,9 @@ class FileCursor {
   void end_with_damage(std::string reason);
 
   std::unique_ptr<ByteSource> source_;  ///< Closed as soon as it has no more to give.
-  bool is_plain_file_;
+  bool is_compressed_ = false;
+  bool is_plain_file_ = false;
+  Nanoseconds start_time_ = 0;
   std::size_t block_bytes_;
   std::shared_ptr<const Format> format_;
   std::vector<u8> buffer_;

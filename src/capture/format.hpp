@@ -59,7 +59,7 @@ struct FileStart {
   std::size_t first_record = 0;
 };
 
-/// These return nothing for a file of another kind, and throw FormatError for an unreadable one of theirs.
+/// These return nothing for a file of another kind, and no format if `start` ends before the first record.
 std::optional<FileStart> recognise_pcap(std::span<const u8> start);
 std::optional<FileStart> recognise_pcapng(std::span<const u8> start);
 

@@ -78,19 +78,25 @@ class Lister {
 };
 
 bool is_named_like_a_capture(const std::string& path) {
-  const std::string name = lower_case(fs::path(path).filename().string());
-  return name.find(".pcap") != std::string::npos || name.find(".cap") != std::string::npos;
+  fs::path name = lower_case(fs::path(path).filename().string());
+  for (const char* packed : {".gz", ".zst", ".xz", ".bz2", ".lz4"}) {
+    if (name.extension() == packed) name.replace_extension();
+  }
+  const std::string ending = name.extension();
+  return ending.starts_with(".pcap") || ending.starts_with(".cap");
 }
 
-/// Reports why a file in a folder is left out, or throws if it cannot be left out.
+/// Reports why a file is left out, or throws if it cannot be left out.
 void report_failure(const Source& source, const std::exception_ptr& failure, CaptureReport& report) {
   try {
     std::rethrow_exception(failure);
   } catch (const Cancelled&) {
     throw;
   } catch (const Error& error) {
-    if (!source.found_in_folder) rethrow_named(source);
-    if (dynamic_cast<const NotACapture*>(&error) != nullptr && !is_named_like_a_capture(source.name)) {
+    const bool cut = dynamic_cast<const CutAtStart*>(&error) != nullptr;
+    if (!source.found_in_folder && !cut) rethrow_named(source);
+    const bool other_kind = cut || dynamic_cast<const NotACapture*>(&error) != nullptr;
+    if (source.found_in_folder && other_kind && !is_named_like_a_capture(source.name)) {
       report.notes.push_back(fmt::format("{}: ignored: {}", source.name, error.what()));
     } else {
       report.damage.push_back({.path = source.name, .reason = error.what()});
@@ -133,7 +139,15 @@ void rethrow_named(const Source& source) {
 std::vector<Source> list_sources(const std::vector<CaptureInput>& inputs, CaptureReport& report) {
   if (inputs.empty()) throw UsageError("no capture was given");
   Lister lister(report);
-  for (const CaptureInput& input : inputs) std::visit([&](const auto& item) { lister.add(item); }, input);
+  // Folders come last, so that a file which is also named counts as named.
+  for (const bool folders : {false, true}) {
+    for (const CaptureInput& input : inputs) {
+      std::error_code ignored;
+      const auto* path = std::get_if<fs::path>(&input);
+      if (folders == (path != nullptr && fs::is_directory(*path, ignored)))
+        std::visit([&](const auto& item) { lister.add(item); }, input);
+    }
+  }
   std::ranges::stable_sort(lister.sources, {}, &Source::name);
   return std::move(lister.sources);
 }

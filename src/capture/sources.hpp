@@ -36,7 +36,7 @@ struct Source {
 std::vector<Source> list_sources(const std::vector<CaptureInput>& inputs, CaptureReport& report);
 
 /// Finds out when each source starts, and drops those that are no captures. A file that the user named must
-/// be one; in a folder it is reported instead. Throws IoError or FormatError.
+/// be one or the start of one; in a folder it is reported instead. Throws IoError or FormatError.
 void probe_sources(std::vector<Source>& sources, ThreadPool& pool, std::size_t block_bytes,
                    const std::stop_token& stop, CaptureReport& report);
 

@@ -199,7 +199,8 @@ class DecompressedSource final : public SequentialSource {
       }
       const Step step = codec_->run(input_, into);
       if (step.error != nullptr) {
-        failure_ = fmt::format("the {} data is damaged: {}", compression_.name, step.error);
+        failure_ = fmt::format("the {} data is damaged ({}){}", compression_.name, step.error,
+                               earlier_bytes_in_doubt);
       } else if (step.stream_ended) {
         codec_.reset();
       } else if (drained_ && step.produced == 0) {

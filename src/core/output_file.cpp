@@ -24,14 +24,22 @@ void replace_entry(const char* from, const char* to) {
   }
 }
 
+/// /dev/stdout leads to whatever the shell redirected to, which must be written to and not replaced.
+bool is_open_as(const struct stat& file, int descriptor) {
+  struct stat stream{};
+  return fstat(descriptor, &stream) == 0 && stream.st_dev == file.st_dev && stream.st_ino == file.st_ino;
+}
+
 }  // namespace
 
 OutputFile::OutputFile(const std::filesystem::path& path)
     : shown_name_(path == "-" ? "standard output" : path.string()) {
   struct stat existing{};
   const bool exists = path != "-" && stat(path.c_str(), &existing) == 0;
-  if (path == "-") {
+  if (path == "-" || (exists && is_open_as(existing, STDOUT_FILENO))) {
     file_ = Descriptor(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+  } else if (exists && is_open_as(existing, STDERR_FILENO)) {
+    file_ = Descriptor(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
   } else if (!exists) {
     create_beside(path);
   } else if (!S_ISREG(existing.st_mode)) {

@@ -31,9 +31,8 @@ struct Findings {
 
 struct FoldResult {
   std::size_t finished_rows = 0;
-  /// Counted before any were ended by the sweep.
-  std::size_t open_before_sweep = 0;
-  std::size_t open_after_sweep = 0;
+
+  std::size_t open_flows = 0;
 };
 
 struct BackendOptions {

@@ -92,7 +92,8 @@ WIREMILL_HD_INLINE void visit_direction(Visitor& put, const char* scope, const S
   const Direction& direction = statistics.sides[side];
   visit_scope(put, scope, direction.totals, direction.timing, duration);
   const bool any = direction.totals.packets != 0;
-  put({scope, "header_size_min"}, defined_if(any, i16{direction.header_min}));
+  put({scope, "header_size_min"},
+      defined_if(direction.header_min != Direction::no_header, i16{direction.header_min}));
   put({scope, "ttl_min"}, defined_if(any, i16{direction.ttl_min}));
   put({scope, "ttl_max"}, defined_if(any, i16{direction.ttl_max}));
   put({scope, "initial_window"}, defined_if(direction.has_window, i32{direction.first_window}));

@@ -149,10 +149,12 @@ bool Engine::fold_round() {
                     .end_time = larger<Nanoseconds>(closing_time(*epoch), 0)};
   const FoldResult result =
       backend_->fold(*epoch->store, current.resolve(previous, next, context_.resources().pool), round);
+  previous = {};
+  current.drop_later();
   window_.pop();
   ++round_;
-  open_flows_ = result.open_after_sweep;
-  stats_.peak_open_flows = larger<u64>(stats_.peak_open_flows, result.open_before_sweep);
+  open_flows_ = result.open_flows;
+  stats_.peak_open_flows = larger<u64>(stats_.peak_open_flows, result.open_flows + result.finished_rows);
   finished_rows_ = result.finished_rows;
   written_rows_ = 0;
   return true;

@@ -9,6 +9,12 @@
 
 namespace wiremill::flow {
 
+/// What decoding notes of a fragment.
+struct FragmentNote {
+  packet::Datagrams datagrams;
+  u32 position;
+};
+
 struct Fragment {
   packet::Packet packet;
   packet::Datagrams datagrams;
@@ -21,9 +27,12 @@ class FragmentSet {
   FragmentSet() = default;
   explicit FragmentSet(std::vector<Fragment> fragments);
 
-  /// Gives each later fragment the key of the first fragment that is nearest to it in time, in this round or
+  /// Gives each later fragment the key of its first fragment, from this round or
   /// the ones beside it. One that has none keeps a key without ports. Returns the later fragments.
   std::span<const Fragment> resolve(const FragmentSet& previous, const FragmentSet& next, ThreadPool& pool);
+
+  /// Once its round is folded, only the first fragments are still needed.
+  void drop_later();
 
  private:
   struct First {
@@ -36,7 +45,16 @@ class FragmentSet {
     auto operator<=>(const First&) const = default;
   };
 
-  static void resolve_one(Fragment& later, const std::array<const FragmentSet*, 3>& sets);
+  struct Match {
+    const Fragment* fragment = nullptr;
+    bool carrier = false;
+    Nanoseconds distance = end_of_time;
+  };
+
+  using Neighbours = std::array<const FragmentSet*, 3>;
+
+  static Match find_first(const Fragment& later, const Neighbours& sets);
+  static void resolve_one(Fragment& later, const Neighbours& sets);
 
   /// First those that are only first fragments, then those that are both kinds, then the later ones.
   std::vector<Fragment> fragments_;

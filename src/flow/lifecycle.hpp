@@ -34,7 +34,7 @@ struct Lifecycle {
   }
 
   WIREMILL_HD_INLINE static bool carries_sequence(const Observation& packet) {
-    return all_of(packet.has(packet::trait::tcp_header), packet.payload_bytes != 0);
+    return all_of(packet.has(packet::trait::sequenced), packet.payload_bytes != 0);
   }
 
   /// Whether the packet belongs to this row and would change only `last`, `packets` and the end of its
@@ -57,7 +57,7 @@ struct Lifecycle {
     if (!is_routine(packet, last, packets, sent.next(), rules)) return false;
     last = packet.time;
     ++packets;
-    sent.extend_to(sent.next() + (packet.has(packet::trait::tcp_header) ? packet.payload_bytes : 0));
+    sent.extend_to(sent.next() + (packet.has(packet::trait::sequenced) ? packet.payload_bytes : 0));
     return true;
   }
 
@@ -100,7 +100,7 @@ struct Lifecycle {
     if ((packet.tcp_flags & packet::tcp::fin) != 0) fin_sides |= 1U << packet.side;
     if ((packet.tcp_flags & packet::tcp::rst) != 0) reset = true;
     time_handshake(packet);
-    return packet.has(packet::trait::tcp_header) ? sequence[packet.side].observe(packet) : Arrival::ordinary;
+    return packet.has(packet::trait::sequenced) ? sequence[packet.side].observe(packet) : Arrival::ordinary;
   }
 
  private:
@@ -111,6 +111,7 @@ struct Lifecycle {
   [[nodiscard]] WIREMILL_HD bool reopened_by(const Observation& packet) const {
     if ((packet.tcp_flags & packet::tcp::syn) == 0 || (fin_sides == 0 && !reset)) return false;
     if (packet.role == Role::client) return true;
+    if (syn_time != no_time && syn_ack_time == no_time) return false;
     // A server's first SYN-ACK, or a repeat of it, still belongs to the connection that was closed.
     const SequenceSpace& sent = sequence[packet.side];
     return sent.started() && !sent.began_with(packet.sequence);
@@ -129,6 +130,7 @@ struct Lifecycle {
       if (from_client && flags == packet::tcp::syn) syn_time = packet.time;
       if (!from_client && flags == (packet::tcp::syn | packet::tcp::ack) && syn_time != no_time) {
         syn_ack_time = packet.time;
+        fin_sides &= 1U << client;  // An earlier FIN from the server closed the connection before this one.
       }
     }
   }

@@ -37,7 +37,8 @@ class SequenceSpace {
       start(begin, end, syn);
       return Arrival::ordinary;
     }
-    const bool keep_alive = !syn && !fin && segment.payload_bytes == 1 && end == next_;
+    const bool keep_alive = !syn && !fin && (segment.tcp_flags & packet::tcp::psh) == 0 &&
+                            segment.payload_bytes == 1 && end == next_;
     if (keep_alive) return Arrival::ordinary;
 
     Arrival arrival = Arrival::ordinary;

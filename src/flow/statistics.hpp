@@ -89,19 +89,21 @@ struct Totals {
 
 /// What one side sent.
 struct Direction {
+  static constexpr u8 no_header = 255;
   Totals totals;
   Timing timing;
   u16 first_window = 0;
   bool has_window = false;
   u8 ttl_min = 255;
   u8 ttl_max = 0;
-  u8 header_min = 255;
+  u8 header_min = no_header;
 
   WIREMILL_HD_INLINE void add(const Observation& packet, Arrival arrival) {
     totals.add(packet, arrival);
     timing.add(packet.time);
     if (!has_window) offer_window(packet.window, packet.has(packet::trait::tcp_header));
-    widen(packet.ttl, packet.ttl, packet.header_bytes);
+    widen(packet.ttl, packet.ttl,
+          packet.has(packet::trait::later_fragment) ? no_header : packet.header_bytes);
   }
 
   WIREMILL_HD void append(const Direction& later) {

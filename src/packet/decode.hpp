@@ -103,12 +103,13 @@ WIREMILL_HD __attribute__((noinline)) inline Datagrams decode_layers(const u8* b
     }
 
     describe(frame, path, ip, transport, options, out);
-    if (datagrams.own != 0) datagrams = {.own = 0, .carrier = datagrams.own};
-    if (datagrams.carrier != 0) {
+    if (datagrams.own.datagram != 0) datagrams = {.own = {}, .carrier = datagrams.own};
+    if (datagrams.carrier.datagram != 0) {
       leave_out_later_fragments(larger(cursor.true_end, carrier_end) - carrier_end, out.observation);
     }
     if (ip.traits != 0) {
-      datagrams.own = datagram_of(ip, out.key);
+      datagrams.own = {.datagram = datagram_of(ip, out.key),
+                       .border = ip.fragment_offset != 0 ? ip.fragment_offset : cursor.true_bytes_left()};
       carrier_end = cursor.true_end;
     }
     if (!options.open_tunnels || (ip.traits & trait::later_fragment) != 0) return datagrams;

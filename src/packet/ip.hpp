@@ -13,6 +13,7 @@ struct IpHeader {
   const u8* addresses = nullptr;  ///< The source, then the destination.
   u32 total_bytes = 0;
   u32 fragment_id = 0;
+  u32 fragment_offset = 0;  ///< In bytes.
   u8 version = 0;
   u8 protocol = 0;  ///< What follows the last extension header.
   u8 ttl = 0;
@@ -42,7 +43,8 @@ WIREMILL_HD_INLINE Skip read_ipv4(HeaderCursor& cursor, IpHeader& ip) {
   if (ip.total_bytes == 0) ip.total_bytes = cursor.true_bytes_left();  // Segmentation offload.
   if (header_bytes < 20 || ip.total_bytes < header_bytes) return Skip::malformed;
   ip.fragment_id = cursor.big16(4) | u32{cursor.byte(9)} << 16;
-  ip.traits = fragment_traits(cursor.big16(6) & 0x1fff, (cursor.byte(6) & 0x20) != 0);
+  ip.fragment_offset = 8U * (cursor.big16(6) & 0x1fff);
+  ip.traits = fragment_traits(ip.fragment_offset, (cursor.byte(6) & 0x20) != 0);
   ip.ttl = cursor.byte(8);
   ip.protocol = cursor.byte(9);
   ip.addresses = cursor.bytes + cursor.at + 12;
@@ -104,7 +106,8 @@ WIREMILL_HD_INLINE Skip read_ip(HeaderCursor& cursor, IpHeader& ip) {
     if (ip.protocol == extension::authentication) size = 8 + 4U * cursor.byte(1);
     if (ip.protocol == extension::fragment) {
       size = 8;
-      ip.traits = fragment_traits(cursor.big16(2) >> 3, (cursor.byte(3) & 1) != 0);
+      ip.fragment_offset = cursor.big16(2) & 0xfff8;
+      ip.traits = fragment_traits(ip.fragment_offset, (cursor.byte(3) & 1) != 0);
       ip.fragment_id = cursor.big32(4);
     }
     ip.protocol = cursor.byte(0);

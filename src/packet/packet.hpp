@@ -24,6 +24,7 @@ namespace tcp {
 inline constexpr u8 fin = 0x01;
 inline constexpr u8 syn = 0x02;
 inline constexpr u8 rst = 0x04;
+inline constexpr u8 psh = 0x08;
 inline constexpr u8 ack = 0x10;
 }  // namespace tcp
 
@@ -107,10 +108,11 @@ inline constexpr std::array<std::string_view, 7> skip_names{
     "", "not_ip", "unsupported_link", "encrypted_link", "truncated", "malformed", "time_out_of_range"};
 
 namespace trait {
-inline constexpr u8 tcp_header = 0x01;  ///< The flags, sequence number and window are real.
+inline constexpr u8 tcp_header = 0x01;  ///< The flags and the window are real.
 inline constexpr u8 incomplete_header = 0x02;
 inline constexpr u8 fragment = 0x04;
 inline constexpr u8 later_fragment = 0x08;
+inline constexpr u8 sequenced = 0x10;  ///< The sequence number is real.
 }  // namespace trait
 
 /// What a packet contributes to its flow.
@@ -139,12 +141,18 @@ struct Packet {
 
 static_assert(sizeof(Packet) == 80);
 
-/// Identifies the fragmented datagrams that a packet is part of; zero where there is none.
-struct Datagrams {
-  u64 own = 0;
-  u64 carrier = 0;  ///< A tunnel's datagram, of which this packet is the first fragment.
+/// A packet's share of a fragmented datagram.
+struct Share {
+  u64 datagram = 0;  ///< Zero if there is none.
+  /// Where in the datagram a first fragment ends, or a later one starts.
+  u32 border = 0;
+};
 
-  [[nodiscard]] WIREMILL_HD bool any() const { return (own | carrier) != 0; }
+struct Datagrams {
+  Share own;
+  Share carrier;  ///< A tunnel's datagram, of which this packet is the first fragment.
+
+  [[nodiscard]] WIREMILL_HD bool any() const { return (own.datagram | carrier.datagram) != 0; }
 };
 
 }  // namespace wiremill::packet

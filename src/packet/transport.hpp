@@ -35,7 +35,7 @@ WIREMILL_HD_INLINE void read_tcp(const HeaderCursor& cursor, Transport& out) {
   }
   out.sequence = cursor.big32(4);
   out.window = cursor.big16(14);
-  out.traits = trait::tcp_header;
+  out.traits = trait::tcp_header | trait::sequenced;
 }
 
 WIREMILL_HD_INLINE void read_sctp(const HeaderCursor& cursor, Transport& out) {

@@ -79,16 +79,20 @@ TEST(Reader, IsNotMisledByACaptureInsideAPayload) {
   }
 }
 
-TEST(Reader, FollowsSectionsThatChangeByteOrderAndResolution) {
+TEST(Reader, FollowsJoinedFilesThatChangeByteOrderAndResolution) {
   const Records part = numbered(40);
-  Bytes file;
-  Records expected;
-  for (int section = 0; section < 6; ++section) {
-    file +=
-        write_all(part, {.pcapng = true, .nanoseconds = section % 3 == 0, .big_endian = section % 2 == 0});
-    expected.insert(expected.end(), part.begin(), part.end());
+  for (const bool pcapng : {false, true}) {
+    Bytes file;
+    Records expected;
+    for (int section = 0; section < 6; ++section) {
+      file += write_all(part,
+                        {.pcapng = pcapng, .nanoseconds = section % 3 == 0, .big_endian = section % 2 == 0});
+      expected.insert(expected.end(), part.begin(), part.end());
+    }
+    for (const std::size_t batch : {64, 1000, 20'000}) {
+      EXPECT_TRUE(read_all({file}, batch).records == expected);
+    }
   }
-  for (const std::size_t batch : {64, 1000, 20'000}) EXPECT_TRUE(read_all({file}, batch).records == expected);
 }
 
 TEST(Reader, AppliesEachInterfacesResolutionAndOffset) {
@@ -191,13 +195,13 @@ TEST(Reader, MergesFilesByTime) {
   }
 }
 
-TEST(Reader, AWildTimestampDoesNotMoveTheRestOfItsFile) {
+TEST(Reader, WildTimestampsDoNotMoveTheRestOfTheirFile) {
   for (const Nanoseconds wild : {second, 2 * t0}) {
-    for (const std::size_t at : {0, 50}) {
+    for (const auto& [at, count] : {std::pair(0, 1), {1, 1}, {50, 1}, {50, 4}, {98, 1}, {99, 1}}) {
       Records even = numbered(100, t0, 2 * ms);
-      even[at].first = wild;
+      for (Record& record : std::span(even).subspan(at, count)) record.first = wild;
       Records merged = read_all({write_all(even), write_all(numbered(100, t0 + ms, 2 * ms))}).records;
-      ASSERT_EQ(std::erase(merged, even[at]), 1);
+      ASSERT_EQ(std::erase_if(merged, [&](const Record& record) { return record.first == wild; }), count);
       EXPECT_TRUE(std::ranges::is_sorted(merged)) << wild << " at " << at;
     }
   }

@@ -117,7 +117,6 @@ def test_a_cut_capture_gives_its_rows_the_offset_and_status_3(flows, sample):
     ("contents", "message"),
     [
         (None, "No such file"),
-        (b"", "empty"),
         (b"time,source\n1,2\n", "not a pcap or pcapng capture"),
         (struct.pack("<IHHqII", 0xA1B2C3D4, 2, 4, 0, 65535, 189), "link type 189 is not supported"),
     ],
@@ -127,6 +126,12 @@ def test_an_unusable_input_fails_before_any_output(flows, sample, contents, mess
         (flows.folder / "bad").write_bytes(contents)
     assert message in flows.run(sample, "bad", "-o", "out.csv", "--stats", "s.json", status=1).stderr
     assert [path.name for path in flows.folder.iterdir() if path.name != "bad"] == []
+
+
+def test_an_empty_file_among_captures_is_damage(flows, sample, expected):
+    (flows.folder / "newest").touch()
+    assert flows.run(sample, "newest", status=3).stdout == expected
+    assert "newest: the file is empty" in flows.run("newest", status=1).stderr
 
 
 def test_a_file_name_cannot_drive_the_terminal(flows):

@@ -98,6 +98,7 @@ def test_stats_and_summary_account_for_every_packet(flows, sample):
         (["--key", "mac"], "unknown key field"),
         (["--fast"], "--fast"),
         (["-o", "a.csv", "--stats", "./a.csv"], "same place"),
+        (["--stats", "/dev/stdout"], "same place"),
     ],
 )
 def test_wrong_usage_has_status_2(flows, sample, arguments, message):
@@ -107,6 +108,14 @@ def test_wrong_usage_has_status_2(flows, sample, arguments, message):
 def test_asking_for_a_missing_gpu_is_an_error(flows, sample):
     hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
     assert "no usable GPU" in flows.run(sample, "--device=gpu", status=1, env=hidden).stderr
+
+
+def test_a_redirected_stream_is_written_to_and_not_replaced(flows, sample):
+    log = flows.folder / "log"
+    log.write_text("old\n")
+    with log.open("a") as file:
+        subprocess.run(flows.line(sample, "-o", "/dev/stdout", "--format=csv"), stdout=file, check=True)
+    assert log.read_text().startswith("old\nsrc_ip,")
 
 
 def test_an_input_is_never_overwritten(flows, sample):

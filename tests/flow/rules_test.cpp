@@ -91,6 +91,17 @@ TEST_P(Rules, ARepeatedSynAckAfterAResetStaysInTheRow) {
       rows(), {{{"packets", "4"}, {"handshake_rtt", ""}}, {{"src_ip", "10.0.0.1"}, {"bwd_syn", "1"}}}));
 }
 
+TEST_P(Rules, AStrayFinOfTheOldConnectionDoesNotSplitTheNewOne) {
+  play({pair.segment(down, fin | ack, 70), pair.segment(up, syn), pair.segment(down, fin | ack, 70),
+        pair.segment(down, syn | ack, 5000), pair.segment(up, ack, 1), pair.segment(up, syn)});
+  EXPECT_TRUE(rows_match(rows(), {{{"packets", "1"}}, {{"packets", "5"}, {"handshake_rtt", "0.03"}}}));
+}
+
+TEST_P(Rules, AResentKeystrokeIsNoKeepAlive) {
+  play(std::vector(3, pair.segment(up, ack | packet::tcp::psh, 1, 1)));
+  EXPECT_TRUE(rows_match(rows(), {resent_and_late(2, 0)}));
+}
+
 TEST_P(Rules, TheHandshakeIsTimedFromTheLastSyn) {
   play({pair.segment(up, syn), pair.segment(up, syn), pair.segment(down, syn | ack),
         pair.segment(down, syn | ack), pair.segment(up, ack, 1)});
@@ -167,6 +178,25 @@ TEST_P(Rules, FragmentsFindTheirDatagramInAnyOrderAndAcrossRounds) {
   }
   EXPECT_TRUE(rows_match(
       rows(), std::vector(2, Row{{"dst_port", "53"}, {"bwd_packets", "3"}, {"bwd_payload_bytes", "232"}})));
+}
+
+TEST_P(Rules, FragmentsInOrderKeepToTheirDatagramWhenTheIdIsReusedAtOnce) {
+  const Ip header{.source = "10.0.0.1", .destination = "10.0.0.2", .protocol = protocol::udp};
+  for (const u16 port : {4000, 4001}) {
+    const Bytes whole = udp(port, 53, zeros(100));
+    capture.add(now, fragment_of(whole, header, 0, 80));
+    capture.add(now += 10 * ms, fragment_of(whole, header, 80, 80));
+  }
+  EXPECT_TRUE(rows_match(rows(), std::vector(2, Row{{"packets", "2"}, {"payload_bytes", "100"}})));
+}
+
+TEST_P(Rules, LaterFragmentsCarrySequenceNumbers) {
+  const Bytes whole = pair.segment(up, ack, 1000, 200).substr(34);
+  const Ip header{.source = "10.0.0.1", .destination = "10.0.0.2", .protocol = protocol::tcp};
+  play({fragment_of(whole, header, 0, 80), fragment_of(whole, header, 80, 200),
+        pair.segment(up, ack, 1200, 10), pair.segment(up, ack, 1100, 100)});
+  EXPECT_TRUE(
+      rows_match(rows(), {{{"retransmissions", "1"}, {"out_of_order", "0"}, {"fwd_header_size_min", "20"}}}));
 }
 
 TEST_P(Rules, AFragmentWithoutItsFirstPieceHasARowWithoutPorts) {

@@ -167,8 +167,8 @@ std::pair<packet::Packet, packet::Datagrams> decode_exactly(const Bytes& bytes, 
 auto fields_of(const std::pair<packet::Packet, packet::Datagrams>& decoded) {
   const packet::Observation& seen = decoded.first.observation;
   return std::tuple(decoded.first.key.hash(0), seen.ip_bytes, seen.payload_bytes, seen.sequence, seen.window,
-                    seen.tcp_flags, seen.header_bytes, seen.traits, seen.skip, decoded.second.own,
-                    decoded.second.carrier);
+                    seen.tcp_flags, seen.header_bytes, seen.traits, seen.skip, decoded.second.own.datagram,
+                    decoded.second.carrier.datagram);
 }
 
 TEST(Shortcuts, ChangeNothingInAlteredAndCutFrames) {

@@ -16,11 +16,12 @@ namespace {
 namespace protocol = packet::protocol;
 using packet::tcp::ack;
 using packet::tcp::fin;
+using packet::tcp::psh;
 using packet::tcp::syn;
 
 constexpr Nanoseconds microsecond = 1000;
 constexpr Nanoseconds millisecond = 1000 * microsecond;
-constexpr u8 push = 0x08;
+
 constexpr int client = 0;
 constexpr int server = 1;
 
@@ -88,11 +89,11 @@ Conversation fetch(Wrapping wrapping, std::mt19937_64& random, u64 segments, u64
   script.segment(server, syn | ack);
   script.wait(100 * microsecond);
   script.segment(client, ack);
-  script.segment(client, ack | push, 100 + random() % 500);
+  script.segment(client, ack | psh, 100 + random() % 500);
   script.wait(round_trip);
   for (u64 sent = 1; sent <= segments; ++sent) {
     const u32 size = sent < segments ? full_segment : 1 + random() % full_segment;
-    script.segment(server, sent < segments ? ack : ack | push, size);
+    script.segment(server, sent < segments ? ack : ack | psh, size);
     script.wait(static_cast<Nanoseconds>(20 + random() % 400) * microsecond);
     if (random() % 100 == 0) script.resend(server, size);
     if (sent % segments_per_ack == 0) script.segment(client, ack);

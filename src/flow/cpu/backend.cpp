@@ -70,34 +70,42 @@ class CpuBackend final : public Backend {
     const packet::DecodeOptions options = options_.decode;
     const u64 seed = seed_;
 
-    Findings found;
+    SkipCounts skipped{};
+    std::vector<FragmentNote> fragments;
     for (const packet::Frame& frame : frames) {
-      packet::decode(
-          bytes + frame.offset, frame, options,
-          [&](const Packet& packet, packet::Datagrams datagrams) __attribute__((always_inline)) {
-            if (packet.observation.skip != packet::Skip::none) {
-              store.put_skipped(position);
-              ++found.skipped[static_cast<std::size_t>(packet.observation.skip)];
-              return;
-            }
-            store.put(position, packet, seed);
-            if (datagrams.any())
-              found.fragments.push_back({.packet = packet, .datagrams = datagrams, .position = position});
-          });
+      packet::decode(bytes + frame.offset, frame, options,
+                     [&](const Packet& packet, packet::Datagrams datagrams) __attribute__((always_inline)) {
+                       if (packet.observation.skip != packet::Skip::none) {
+                         store.put_skipped(position);
+                         ++skipped[static_cast<std::size_t>(packet.observation.skip)];
+                         return;
+                       }
+                       store.put(position, packet, seed);
+                       if (datagrams.any())
+                         fragments.push_back({.datagrams = datagrams, .position = position});
+                     });
       ++position;
     }
     const std::scoped_lock lock(store.findings_mutex);
-    Findings& all = store.findings;
-    std::ranges::transform(all.skipped, found.skipped, all.skipped.begin(), std::plus{});
-    all.fragments.insert(all.fragments.end(), found.fragments.begin(), found.fragments.end());
+    std::ranges::transform(store.skipped, skipped, store.skipped.begin(), std::plus{});
+    store.fragments.insert(store.fragments.end(), fragments.begin(), fragments.end());
   }
 
   [[nodiscard]] bool has_started_on_all(const PacketStore& /*store*/) const override { return true; }
 
   void flush() override {}
 
-  Findings collect(PacketStore& store) override {
-    return std::exchange(static_cast<Store&>(store).findings, {});
+  Findings collect(PacketStore& source) override {
+    auto& store = static_cast<Store&>(source);
+    Findings findings{.skipped = std::exchange(store.skipped, {})};
+    findings.fragments.reserve(store.fragments.size());
+    for (const auto& [datagrams, position] : std::exchange(store.fragments, {})) {
+      findings.fragments.push_back(
+          {.packet = {.key = store.key_at(position), .observation = store.observation_at(position)},
+           .datagrams = datagrams,
+           .position = position});
+    }
+    return findings;
   }
 
   FoldResult fold(PacketStore& source, std::span<const Fragment> resolved, const Round& round) override {
@@ -124,7 +132,7 @@ class CpuBackend final : public Backend {
           {.round = round, .clients = clients_for_folding(), .worker = pool.caller_slot(), .pool = &pool});
     }
 
-    FoldResult result{.open_before_sweep = open_flows()};
+    const std::size_t open_before_sweep = open_flows();
     if (round.sweeps) {
       if (!client_block_ && !round.is_last) client_block_ = map_zeroed(ClientMemory::bytes);
       pool.for_each(partitions_.size(),
@@ -134,10 +142,8 @@ class CpuBackend final : public Backend {
     finished.reserve(partitions_.size());
     for (Partition& partition : partitions_) finished.push_back(partition.finished());
     parallel_sort(pool, finished, rows_);
-    result.finished_rows = rows_.size();
-    result.open_after_sweep = open_flows();
-    any_expired_ = any_expired_ || result.open_after_sweep < result.open_before_sweep;
-    return result;
+    any_expired_ = any_expired_ || open_flows() < open_before_sweep;
+    return {.finished_rows = rows_.size(), .open_flows = open_flows()};
   }
 
   ColumnSet survey_rows(std::size_t first, std::size_t count) override {

@@ -61,7 +61,8 @@ class Store final : public PacketStore {
   }
 
   std::mutex findings_mutex;
-  Findings findings;
+  SkipCounts skipped{};
+  std::vector<FragmentNote> fragments;
 
  private:
   struct alignas(cache_line_bytes) Line {

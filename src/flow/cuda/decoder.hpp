@@ -15,11 +15,6 @@ using cuda::DeviceMemory;
 using cuda::Stream;
 using packet::Packet;
 
-struct FragmentNote {
-  packet::Datagrams datagrams;
-  u32 position;
-};
-
 struct DecodeCounts {
   std::array<u32, packet::skip_names.size()> skipped;
   u32 fragments;

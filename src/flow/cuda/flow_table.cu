@@ -108,8 +108,8 @@ FoldResult FlowTable::end_round(const TableView& view, const Round& round) {
                          finished_slots_.get(), sorted_slots_.ensure(finished_count_), finished_count_,
                          static_cast<int>(std::bit_width(round.first_record + round.records)));
   return {.finished_rows = finished_count_,
-          .open_before_sweep = open_flows_ + counts.expired,
-          .open_after_sweep = open_flows_};
+
+          .open_flows = open_flows_};
 }
 
 }  // namespace wiremill::flow::gpu
