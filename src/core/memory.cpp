@@ -11,7 +11,7 @@
 namespace wiremill {
 namespace {
 
-constexpr std::size_t max_spare_bytes = std::size_t{192} << 20;
+constexpr std::size_t max_spare_bytes = std::size_t{256} << 20;
 constexpr std::size_t page_bytes = 4096;
 constexpr std::align_val_t cache_line{64};
 
@@ -43,7 +43,8 @@ Block MemoryPool::allocate(std::size_t bytes) {
   Block block;
   {
     const std::scoped_lock lock(mutex_);
-    if (const auto found = spare_.find(bytes); found != spare_.end()) {
+    if (const auto found = spare_.lower_bound(bytes); found != spare_.end() && found->first <= 4 * bytes) {
+      bytes = found->first;
       block = std::move(spare_.extract(found).mapped());
       spare_bytes_ -= bytes;
     }

@@ -50,7 +50,7 @@ class Backend {
   /// How many rounds the reader should stay ahead of what the folding needs.
   [[nodiscard]] virtual u32 read_ahead_rounds() const = 0;
 
-  /// The store lives as long as the back end.
+  /// The store lives until the last round has been folded.
   virtual PacketStore& make_store() = 0;
 
   /// Decodes frames into a store from `position` on, now or later. Called on several workers at once.

@@ -10,8 +10,8 @@ namespace {
 /// For kernels' code and their threads' stacks, which the driver places at the first launch.
 constexpr std::size_t launch_headroom = std::size_t{384} << 20;
 
-/// Freed memory up to these sizes stays with the process, so that the next job starts at once.
-constexpr u64 kept_device_bytes = u64{4} << 30;
+/// Freed memory up to these limits stays with the process, so that the next job starts at once.
+constexpr u64 kept_device_share = 8;  // An eighth.
 constexpr std::size_t kept_pinned_bytes = std::size_t{256} << 20;
 
 cudaMemPool_t device_pool() {
@@ -21,7 +21,10 @@ cudaMemPool_t device_pool() {
     properties.location = {.type = cudaMemLocationTypeDevice, .id = 0};
     cudaMemPool_t created = nullptr;
     check(cudaMemPoolCreate(&created, &properties), "create a memory pool");
-    u64 threshold = kept_device_bytes;
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&free, &total), "report its memory");
+    u64 threshold = total / kept_device_share;
     check(cudaMemPoolSetAttribute(created, cudaMemPoolAttrReleaseThreshold, &threshold),
           "set up a memory pool");
     return created;
@@ -73,12 +76,17 @@ Block allocate_pinned(std::size_t bytes) {
 DeviceMemory::DeviceMemory(std::size_t limit)
     : budget_(limit == 0 ? available_bytes() : smaller(limit, available_bytes())) {}
 
+void DeviceMemory::clear(void* memory, std::size_t bytes) {
+  stream_.fill_bytes(static_cast<std::byte*>(memory), 0, bytes);
+  check(cudaStreamSynchronize(stream_.get()), "fill memory");
+}
+
 Block DeviceMemory::allocate(std::size_t bytes) {
   void* memory = nullptr;
   const std::size_t used = used_ += bytes;
   if (used <= budget_ &&
       cudaMallocFromPoolAsync(&memory, bytes, device_pool(), stream_.get()) == cudaSuccess) {
-    stream_.wait();
+    check(cudaStreamSynchronize(stream_.get()), "allocate");  // Too short a wait to sleep through.
     return {static_cast<std::byte*>(memory), [this, bytes](std::byte* block) {
               cudaFreeAsync(block, stream_.get());
               used_ -= bytes;

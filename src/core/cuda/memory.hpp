@@ -51,6 +51,9 @@ class DeviceMemory {
 
   Block allocate(std::size_t bytes);
 
+  /// Zeroes memory at once, without queuing behind a busy stream.
+  void clear(void* memory, std::size_t bytes);
+
  private:
   std::size_t budget_;
   std::atomic<std::size_t> used_ = 0;

@@ -138,6 +138,7 @@ class CpuBackend final : public Backend {
       pool.for_each(partitions_.size(),
                     [&](std::size_t index, unsigned) { partitions_[index].sweep(round, clients()); });
     }
+    if (round.is_last) stores_.clear();  // The rows can use their memory.
     std::vector<std::span<FinishedRow>> finished;
     finished.reserve(partitions_.size());
     for (Partition& partition : partitions_) finished.push_back(partition.finished());

@@ -57,8 +57,7 @@ Decoder::Decoder(DeviceMemory& memory, unsigned workers, const BackendOptions& o
 
 std::unique_ptr<Store> Decoder::make_store() {
   auto store = std::make_unique<Store>(memory_, options_.round_records);
-  streams_[0].fill_bytes(store->counts.get(), 0, 1);
-  streams_[0].wait();
+  memory_.clear(store->counts.get(), sizeof(DecodeCounts));
   return store;
 }
 
