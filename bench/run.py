@@ -71,6 +71,8 @@ def process(captures: Captures, _shapes: list[str], scratch: Path) -> None:
     start_table("Whole process", "Capture", "Program", "Seconds", "M packets/s", "Time over wiremill's")
     installed = peers.installed()
     for name, capture in captures(["office", "office 1 GB", "office 1 MB"]).items():
+        if name == "office" and capture.path.stat().st_size < 2e9:
+            continue
         runs = 21 if name == "office 1 MB" else 5
         seconds = {"wiremill": time_command(capture, "auto", scratch / "auto.parquet", runs)}
         for device in devices() if len(devices()) > 1 else []:

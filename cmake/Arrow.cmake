@@ -4,7 +4,7 @@ add_library(wiremill_arrow INTERFACE IMPORTED)
 set(wiremill_arrow_libraries "")
 
 find_package(Parquet CONFIG QUIET)
-if(Parquet_FOUND AND Parquet_VERSION VERSION_GREATER_EQUAL 20)
+if(Parquet_FOUND AND Parquet_VERSION VERSION_GREATER_EQUAL 23)
   target_link_libraries(wiremill_arrow INTERFACE Parquet::parquet_shared Arrow::arrow_shared)
   return()
 endif()

@@ -14,15 +14,19 @@ namespace {
 
 /// A row group is buffered, compressed, until it has at least this many rows.
 constexpr std::int64_t row_group_rows = std::int64_t{1} << 17;
+constexpr std::int64_t page_rows = 8000;
 
 std::shared_ptr<parquet::WriterProperties> properties_for(const Schema& schema) {
   parquet::WriterProperties::Builder builder;
-  // Building dictionaries costs more time than it saves the compressor.
-  builder.compression(parquet::Compression::ZSTD)->compression_level(1)->disable_dictionary();
-  builder.write_batch_size(8192)->disable_write_page_index();
+  // Encoding rivals all other work. zstd would take half as long again, and dictionaries cost more time than
+  // they save the compressor.
+  builder.compression(parquet::Compression::SNAPPY)->disable_dictionary();
+  builder.write_batch_size(page_rows)->max_rows_per_page(page_rows)->disable_write_page_index();
   builder.set_size_statistics_level(parquet::SizeStatisticsLevel::None);
   for (const Field& field : schema) {
     if (field.type == Type::label) builder.enable_dictionary(field.name);
+    // The extremes of a real-valued feature are slow to find, and alike in every row group.
+    if (field.type == Type::float64) builder.disable_statistics(field.name);
   }
   return builder.build();
 }
