@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <cstdint>
+#include <iterator>
 #include <new>
 #include <utility>
 
@@ -47,6 +48,9 @@ Block MemoryPool::allocate(std::size_t bytes) {
       bytes = found->first;
       block = std::move(spare_.extract(found).mapped());
       spare_bytes_ -= bytes;
+    } else if (found != spare_.begin() && 2 * std::prev(found)->first >= bytes) {
+      // Batches vary a little in size. Without this, each new largest would leave one more block behind.
+      spare_bytes_ -= spare_.extract(std::prev(found)).key();
     }
   }
   if (!block) block = map_zeroed(bytes);

@@ -20,7 +20,7 @@ const std::byte* zeros() {
 
 TableLayout::TableLayout(std::shared_ptr<const Schema> schema, std::size_t rows,
                          const std::vector<bool>& all_zero)
-    : schema_(std::move(schema)), rows_(rows), places_(schema_->size()) {
+    : schema_(std::move(schema)), places_(schema_->size()) {
   const auto reserve = [&](std::size_t size) {
     // The odd number of cache lines keeps one row's cells from all landing in the same cache set.
     return std::exchange(bytes_, bytes_ + round_up(size, 128) + 64);
@@ -34,14 +34,16 @@ TableLayout::TableLayout(std::shared_ptr<const Schema> schema, std::size_t rows,
   }
 }
 
-Table TableLayout::adopt(const Block& block) const {
+Table TableLayout::adopt(const Block& block, std::size_t first, std::size_t rows) const {
   std::vector<Column> columns(places_.size());
   for (std::size_t column = 0; column < places_.size(); ++column) {
     const Place& place = places_[column];
-    columns[column].values = place.values ? block.get() + *place.values : zeros();
-    if (place.validity) columns[column].validity = reinterpret_cast<const u8*>(block.get() + *place.validity);
+    columns[column].values =
+        place.values ? block.get() + *place.values + first * width_of((*schema_)[column].type) : zeros();
+    if (place.validity)
+      columns[column].validity = reinterpret_cast<const u8*>(block.get() + *place.validity + first / 8);
   }
-  return {schema_, rows_, std::move(columns), block};
+  return {schema_, rows, std::move(columns), block};
 }
 
 }  // namespace wiremill

@@ -25,12 +25,12 @@ class TableLayout {
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   [[nodiscard]] const Place& place(std::size_t column) const { return places_[column]; }
 
-  /// The table whose buffers lie in `block`.
-  [[nodiscard]] Table adopt(const Block& block) const;
+  /// Rows of the table whose buffers lie in `block`. `first` is a multiple of 8.
+  [[nodiscard]] Table adopt(const Block& block, std::size_t first, std::size_t rows) const;
 
  private:
   std::shared_ptr<const Schema> schema_;
-  std::size_t rows_;
+
   std::vector<Place> places_;
   std::size_t bytes_ = 0;
 };

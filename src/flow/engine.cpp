@@ -78,11 +78,15 @@ std::unique_ptr<Backend> Engine::choose_backend(const FlowOptions& options) {
 std::optional<Table> Engine::next() {
   if (failure_) std::rethrow_exception(failure_);
   try {
-    while (written_rows_ == finished_rows_) {
+    while (batches_.empty() && written_rows_ == finished_rows_) {
       if (!fold_round()) return std::nullopt;
     }
     if (stop_.stop_requested()) throw Cancelled();
-    return write_batch();
+    if (batches_.empty()) write_batches();
+    Table batch = std::move(batches_.front());
+    batches_.pop_front();
+    stats_.flows += batch.rows();
+    return batch;
   } catch (...) {
     // A round that failed half-way cannot be repeated, and going on would lose its rows.
     failure_ = std::current_exception();
@@ -114,6 +118,22 @@ std::vector<TimeRange> Engine::look_ahead(Epoch& epoch) {
   return upcoming;
 }
 
+/// A sweep visits every open flow, so it waits until enough packets have come to pay for it, and until the
+/// capture has lasted long enough for any flow to expire.
+bool Engine::is_sweep_due(const Round& round, const Epoch& epoch) {
+  constexpr u64 flows_per_record = 4;
+  for (const TimeRange range : epoch.times)
+    seen_ = {.first = smaller(seen_.first, range.first), .last = larger(seen_.last, range.last)};
+  records_since_sweep_ += round.records;
+  if (round.is_last) return true;
+  const TimeRange alive = round.surely_alive();
+  if (round.upcoming.count == 0 || (alive.first <= seen_.first && seen_.last <= alive.last) ||
+      records_since_sweep_ * flows_per_record < open_flows_)
+    return false;
+  records_since_sweep_ = 0;
+  return true;
+}
+
 bool Engine::fold_round() {
   Epoch* epoch = window_.wait_for(round_);
   if (epoch == nullptr) {
@@ -132,21 +152,14 @@ bool Engine::fold_round() {
   previous = std::exchange(current, round_ == 0 ? collect(epoch) : std::move(next));
   next = collect(next_epoch);
 
-  // A sweep visits every open flow, so it waits until enough packets have come to pay for it.
-  constexpr u64 flows_per_record = 4;
-  records_since_sweep_ += epoch->records;
-  const bool is_last = next_epoch == nullptr;
-  const bool sweeps =
-      is_last || (!upcoming.empty() && records_since_sweep_ * flows_per_record >= open_flows_);
-  if (sweeps) records_since_sweep_ = 0;
-  const Round round{.number = round_,
-                    .first_record = round_ * limits_.round_records,
-                    .records = epoch->records,
-                    .rules = rules_,
-                    .upcoming = {.ranges = upcoming.data(), .count = static_cast<u32>(upcoming.size())},
-                    .sweeps = sweeps,
-                    .is_last = is_last,
-                    .end_time = larger<Nanoseconds>(closing_time(*epoch), 0)};
+  Round round{.number = round_,
+              .first_record = round_ * limits_.round_records,
+              .records = epoch->records,
+              .rules = rules_,
+              .upcoming = {.ranges = upcoming.data(), .count = static_cast<u32>(upcoming.size())},
+              .is_last = next_epoch == nullptr,
+              .end_time = larger<Nanoseconds>(closing_time(*epoch), 0)};
+  round.sweeps = is_sweep_due(round, *epoch);
   const FoldResult result =
       backend_->fold(*epoch->store, current.resolve(previous, next, context_.resources().pool), round);
   previous = {};
@@ -160,14 +173,23 @@ bool Engine::fold_round() {
   return true;
 }
 
-Table Engine::write_batch() {
-  const std::size_t rows = smaller(limits_.batch_rows, finished_rows_ - written_rows_);
-  const TableLayout layout = schema_.layout_for(rows, backend_->survey_rows(written_rows_, rows));
+/// Where most columns are zero, one batch has too few pages for all threads, so a block takes several.
+void Engine::write_batches() {
+  constexpr std::size_t max_batches = 3;
+  const bool can_share = was_sparse_ && limits_.batch_rows % 8 == 0;
+  std::size_t rows =
+      smaller(limits_.batch_rows * (can_share ? max_batches : 1), finished_rows_ - written_rows_);
+  const ColumnSet used = backend_->survey_rows(written_rows_, rows);
+  was_sparse_ = max_batches * std::ranges::count(used, 1) <= column_count;
+  if (!was_sparse_) rows = smaller(rows, limits_.batch_rows);
+
+  const TableLayout layout = schema_.layout_for(rows, used);
   const Block block = context_.resources().memory->allocate(layout.bytes());
   backend_->write_rows(written_rows_, rows, schema_.places_in(layout), {block.get(), layout.bytes()});
   written_rows_ += rows;
-  stats_.flows += rows;
-  return layout.adopt(block);
+  for (std::size_t first = 0; first < rows; first += limits_.batch_rows) {
+    batches_.push_back(layout.adopt(block, first, smaller(limits_.batch_rows, rows - first)));
+  }
 }
 
 }  // namespace wiremill::flow

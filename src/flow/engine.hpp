@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <exception>
 #include <memory>
 #include <optional>
@@ -41,7 +42,8 @@ class Engine {
   bool fold_round();
   FragmentSet collect(Epoch* epoch);
   std::vector<TimeRange> look_ahead(Epoch& epoch);
-  Table write_batch();
+  bool is_sweep_due(const Round& round, const Epoch& epoch);
+  void write_batches();
 
   Context context_;
   Limits limits_;
@@ -58,8 +60,11 @@ class Engine {
   SkipCounts skipped_{};
   std::size_t open_flows_ = 0;
   u64 records_since_sweep_ = 0;
+  TimeRange seen_{.first = end_of_time, .last = no_time};
   std::size_t finished_rows_ = 0;
   std::size_t written_rows_ = 0;
+  bool was_sparse_ = false;
+  std::deque<Table> batches_;
   std::exception_ptr failure_;
 };
 

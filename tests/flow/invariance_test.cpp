@@ -70,6 +70,17 @@ TEST_P(Invariance, FlowsThatFillWholeRounds) {
   expect_reference_result(one_row.bytes());
 }
 
+TEST_P(Invariance, ColumnsThatAreZeroInSomeBatches) {
+  settings.limits.batch_rows = 24;
+  for (u16 port = 1; port < 500; ++port) {
+    const Pair pair{.client_port = port};
+    capture.add(t0 + port * ms,
+                pair.segment(up, port == 130 ? 0xe2 : packet::tcp::syn, 0, port == 260 ? 9 : 0));
+    if (port == 390) capture.add(t0 + second, pair.segment(down, packet::tcp::rst));
+  }
+  expect_reference_result(capture.bytes());
+}
+
 TEST_P(Invariance, AFullGpuLosesNothing) {
   settings.limits.round_records = 512;
   for (const std::size_t limit : {1, 20 << 20}) {

@@ -50,10 +50,7 @@ class Slots {
   }
 
   /// Says that the slot's row is open, and when its latest packet came.
-  void keep_open(u32 slot, Nanoseconds last) {
-    last_times_[slot] = last;
-    widen_bounds(last);
-  }
+  void keep_open(u32 slot, Nanoseconds last) { last_times_[slot] = last; }
   [[nodiscard]] Nanoseconds last_time(u32 slot) const { return last_times_[slot]; }
 
   /// The slot keeps its contents until recycle().
@@ -68,15 +65,11 @@ class Slots {
   }
 
   /// The open rows whose latest packet lies outside `range`.
-  [[nodiscard]] std::vector<u32> open_outside(TimeRange range) {
+  [[nodiscard]] std::vector<u32> open_outside(TimeRange range) const {
     std::vector<u32> slots;
-    if (bounds_.first >= range.first && bounds_.last <= range.last) return slots;
-    bounds_ = range;
+
     for (u32 slot = 0; const Nanoseconds last : last_times_) {
-      if (all_of(last != no_time, any_of(last<range.first, last> range.last))) {
-        slots.push_back(slot);
-        widen_bounds(last);
-      }
+      if (all_of(last != no_time, any_of(last<range.first, last> range.last))) slots.push_back(slot);
       ++slot;
     }
     return slots;
@@ -85,11 +78,6 @@ class Slots {
  private:
   static constexpr u32 chunk_size = 64;
 
-  void widen_bounds(Nanoseconds time) {
-    bounds_ = {.first = smaller(bounds_.first, time), .last = larger(bounds_.last, time)};
-  }
-
-  TimeRange bounds_{.first = end_of_time, .last = no_time};  ///< No open row's latest time lies outside.
   std::vector<T*> chunks_;
   std::vector<u32> free_;
   std::vector<u32> closed_;

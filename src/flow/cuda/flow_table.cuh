@@ -27,6 +27,11 @@ __device__ inline void insert_entry(TableEntry* entries, u32 mask, TableEntry en
   entries[at].hash = entry.hash;
 }
 
+__device__ inline void insert_key(const TableView& table, const FlowKey& key, u32 slot) {
+  insert_entry(table.entries, table.mask, {.hash = static_cast<u32>(key.hash(table.seed)), .slot = slot});
+  atomicAdd(&table.counts->inserted, 1);
+}
+
 __device__ inline u32 allocate_slot(const TableView& table) {
   const u32 nth = atomicAdd(&table.counts->allocated, 1);
   return nth < table.free_count ? table.free_slots[table.free_count - 1 - nth]

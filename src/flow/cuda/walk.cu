@@ -44,6 +44,15 @@ __device__ u32 hold_back(const Grouped& grouped, Range group, const Round& round
   return ready;
 }
 
+/// A slot for the row that the packet at `at` opens.
+__device__ u32 allocate_row(const Grouped& grouped, const TableView& table, u32 at) {
+  const u32 slot = allocate_slot(table);
+  const packet::Packet& first = grouped.packets.at(grouped.order[at]);
+  table.flows.at(slot).identity =
+      Identity::opened_by(first.key, first.observation, grouped.packets.record(grouped.order[at]));
+  return slot;
+}
+
 /// The parts of a Lifecycle that routine packets change, kept in registers.
 struct Pace {
   Nanoseconds last;
@@ -117,8 +126,11 @@ class KeyWalk {
       return Batch(grouped_.observations[smaller(at + lane_index(), packets.end - 1)]);
     };
     for (u32 at = packets.begin; at < packets.end;) {
-      const u32 end = smaller(packets.end, at + stride_packets);
-      if (end - at == stride_packets && skip_stride(at, packets.end)) at = end;
+      const u32 skipped = packets.end - at >= stride_packets ? skip_stride(at, packets.end) : 0;
+      at += skipped;
+      if (skipped == stride_packets) continue;
+      // Where even the first batch was not routine, trying again at once would be wasted.
+      const u32 end = smaller(packets.end, at + (skipped == 0 ? stride_packets : warp_threads));
       for (; at < end; at += warp_threads) walk_batch(load(at), at, smaller(warp_threads, end - at));
     }
     store_pace();
@@ -128,31 +140,32 @@ class KeyWalk {
       table_.entries[entry].slot = segment_.slot;
       return;
     }
-    insert_entry(table_.entries, table_.mask,
-                 {.hash = static_cast<u32>(first.key.hash(table_.seed)), .slot = segment_.slot});
-    atomicAdd(&table_.counts->inserted, 1);
+    insert_key(table_, first.key, segment_.slot);
   }
 
  private:
   static constexpr u32 stride_packets = 8 * warp_threads;
 
-  /// Skips a long run if all of it is routine. Its batches do not wait for each other's verdicts, which is
-  /// what limits walk_batch.
-  __device__ __forceinline__ bool skip_stride(u32 begin, u32 key_end) {
+  /// Skips the leading routine batches of a long run, and returns their packets. The batches do not wait for
+  /// each other's verdicts, which is what limits walk_batch.
+  __device__ __forceinline__ u32 skip_stride(u32 begin, u32 key_end) {
     Pace pace = pace_;
-    bool routine = true;
+    u32 skipped = 0;
 #pragma unroll
     for (u32 offset = 0; offset < stride_packets; offset += warp_threads) {
       const u32 at = begin + offset + lane_index();
       const Observation* later = grouped_.observations + smaller(at + stride_packets, key_end - 1);
       asm volatile("prefetch.global.L1 [%0];" ::"l"(__cvta_generic_to_global(later)));
       const Batch batch(grouped_.observations[at]);
-      routine = all_of(routine, batch.is_routine(life_, pace, 0, rules_));
+      const bool routine =
+          __all_sync(all_lanes, static_cast<int>(batch.is_routine(life_, pace, 0, rules_))) != 0;
       pace = batch.pace_after(pace, 0, warp_threads);
+      if (all_of(routine, skipped == offset)) {
+        skipped += warp_threads;
+        pace_ = pace;
+      }
     }
-    if (__all_sync(all_lanes, static_cast<int>(routine)) == 0) return false;
-    pace_ = pace;
-    return true;
+    return skipped;
   }
 
   __device__ __forceinline__ void walk_batch(const Batch& batch, u32 begin, u32 count) {
@@ -196,13 +209,7 @@ class KeyWalk {
   }
 
   __device__ void open_row(u32 at) {
-    u32 slot = 0;
-    if (lane_index() == 0) {
-      slot = allocate_slot(table_);
-      const packet::Packet& first = grouped_.packets.at(grouped_.order[at]);
-      table_.flows.at(slot).identity =
-          Identity::opened_by(first.key, first.observation, grouped_.packets.record(grouped_.order[at]));
-    }
+    const u32 slot = lane_index() == 0 ? allocate_row(grouped_, table_, at) : 0;
     segment_ = {.begin = at, .end = 0, .slot = __shfl_sync(all_lanes, slot, 0), .opens_row = true};
   }
 
@@ -235,9 +242,30 @@ __global__ void find_keys(Grouped grouped, TableView table, u32* entries) {
   entries[thread_index()] = find_entry(table, grouped.packets.at(first).key);
 }
 
+/// In place of an entry: the key needs no walk.
+constexpr u32 already_taken = no_entry - 1;
+
+/// A new key with one packet takes a thread and not a warp. In a scan, all are.
+__global__ void open_lone_keys(Grouped grouped, TableView table, Round round, u32* entries,
+                               WalkOutput output) {
+  if (thread_index() >= grouped.group_count || entries[thread_index()] != no_entry) return;
+  const Range group = grouped.groups[thread_index()];
+  if (group.end - group.begin != 1) return;
+  const auto& [key, packet] = grouped.packets.at(grouped.order[group.begin]);
+  if (Round::must_wait(packet, packet.time, round.horizon(packet.time))) return;
+  const u32 slot = allocate_row(grouped, table, group.begin);
+  Lifecycle life = first_lifecycle(key, packet, table.clients);
+  output.arrivals[group.begin] = life.advance(packet);
+  table.flows.at(slot).life = life;
+  output.segments[atomicAdd(&output.counts->segments, 1)] = {
+      .begin = group.begin, .end = group.end, .slot = slot, .opens_row = true};
+  insert_key(table, key, slot);
+  entries[thread_index()] = already_taken;
+}
+
 __global__ void walk(Grouped grouped, TableView table, Round round, const u32* entries, WalkOutput output) {
   const std::size_t index = thread_index() / warp_threads;
-  if (index >= grouped.group_count) return;
+  if (index >= grouped.group_count || entries[index] == already_taken) return;
   const Range group = grouped.groups[index];
   const u32 ready = hold_back(grouped, group, round, output);
   if (ready == group.begin) return;
@@ -251,6 +279,7 @@ __global__ void walk(Grouped grouped, TableView table, Round round, const u32* e
 void walk_keys(const cuda::Stream& stream, const Grouped& grouped, const TableView& table, const Round& round,
                u32* entries, const WalkOutput& output) {
   launch(stream, grouped.group_count, find_keys, grouped, table, entries);
+  launch(stream, grouped.group_count, open_lone_keys, grouped, table, round, entries, output);
   launch(stream, std::size_t{grouped.group_count} * warp_threads, walk, grouped, table, round, entries,
          output);
 }
