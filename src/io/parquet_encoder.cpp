@@ -1,4 +1,5 @@
 #include <arrow/array.h>
+#include <arrow/memory_pool.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/column_writer.h>
 #include <parquet/file_writer.h>
@@ -18,6 +19,8 @@ constexpr std::int64_t page_rows = 8000;
 
 std::shared_ptr<parquet::WriterProperties> properties_for(const Schema& schema) {
   parquet::WriterProperties::Builder builder;
+  // Arrow's own allocator keeps hundreds of megabytes when many threads share buffers.
+  builder.memory_pool(arrow::system_memory_pool());
   // Encoding rivals all other work. zstd would take half as long again, and dictionaries cost more time than
   // they save the compressor.
   builder.compression(parquet::Compression::SNAPPY)->disable_dictionary();
@@ -68,7 +71,7 @@ class ParquetEncoder final : public TableSink {
                     bool nullable) const {
     std::vector<std::int16_t> levels(nullable ? array.length() : 0);
     for (std::size_t row = 0; row < levels.size(); ++row) levels[row] = column.has_value(row) ? 1 : 0;
-    parquet::ArrowWriteContext scratch(arrow::default_memory_pool(), arrow_properties_.get());
+    parquet::ArrowWriteContext scratch(arrow::system_memory_pool(), arrow_properties_.get());
     check(writer.WriteArrow(nullable ? levels.data() : nullptr, nullptr, array.length(), array, &scratch,
                             nullable));
   }
