@@ -8,8 +8,10 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(wiremill_cxx_flags -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
 set(wiremill_cuda_flags --fmad=false --expt-relaxed-constexpr)
 if(WIREMILL_DEVELOPER)
-  list(APPEND wiremill_cxx_flags -Wall -Wextra -Wno-missing-field-initializers -Werror)
-  list(APPEND wiremill_cuda_flags -lineinfo --Werror=all-warnings)
+  list(APPEND wiremill_cxx_flags -Wall -Wextra -Wno-missing-field-initializers)
+  list(APPEND wiremill_cuda_flags -lineinfo)
+  # Only in CI, so that a newer compiler's new warning cannot stop a user's build.
+  set(CMAKE_COMPILE_WARNING_AS_ERROR "$ENV{CI}")
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${wiremill_cxx_flags}>"
                     "$<$<COMPILE_LANGUAGE:CUDA>:${wiremill_cuda_flags}>")

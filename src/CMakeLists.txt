@@ -41,6 +41,11 @@ target_link_libraries(wiremill_internals INTERFACE fmt::fmt Threads::Threads)
 
 target_link_libraries(wiremill PRIVATE wiremill_internals ZLIB::ZLIB BZip2::BZip2 LibLZMA::LibLZMA system::zstd system::lz4)
 
+# GCC clears a flow with `rep stos`, whose start-up is half the cost of a one-packet row.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set_source_files_properties(flow/cpu/rows.cpp PROPERTIES COMPILE_OPTIONS -mstringop-strategy=libcall)
+endif()
+
 if(wiremill_with_cuda)
   target_sources(wiremill PRIVATE
     core/cuda/download.cpp

@@ -37,7 +37,7 @@ void parallel_sort(ThreadPool& pool, const std::vector<std::span<T>>& lists, std
   std::vector<std::vector<std::size_t>> cuts(lists.size(), std::vector<std::size_t>(buckets + 1));
   pool.for_each(lists.size(), [&](std::size_t index, unsigned) {
     const auto list = lists[index];
-    std::sort(list.begin(), list.end());
+    if (!std::is_sorted(list.begin(), list.end())) std::sort(list.begin(), list.end());
     for (std::size_t bucket = 1; bucket < buckets; ++bucket) {
       const T& splitter = samples[bucket * samples_per_bucket];
       cuts[index][bucket] = std::lower_bound(list.begin(), list.end(), splitter) - list.begin();

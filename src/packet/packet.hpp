@@ -70,6 +70,13 @@ struct alignas(16) FlowKey {
   [[nodiscard]] WIREMILL_HD u8 ip_version() const { return static_cast<u8>(transport >> 40); }
   [[nodiscard]] WIREMILL_HD u16 interface() const { return static_cast<u16>(transport >> 48); }
 
+  /// The same ends as the other sides. No packet has this key.
+  [[nodiscard]] WIREMILL_HD FlowKey turned() const {
+    return {.address = {address[1], address[0]},
+            .transport = pack_transport(port(1) | u32{port(0)} << 16, protocol(), ip_version(), interface()),
+            .path = path};
+  }
+
   WIREMILL_HD_INLINE bool operator==(const FlowKey& other) const {
     return ((address[0].front ^ other.address[0].front) | (address[0].back ^ other.address[0].back) |
             (address[1].front ^ other.address[1].front) | (address[1].back ^ other.address[1].back) |

@@ -81,6 +81,27 @@ TEST_P(Invariance, ColumnsThatAreZeroInSomeBatches) {
   expect_reference_result(capture.bytes());
 }
 
+TEST_P(Invariance, AOnePacketRowIsTheSameAloneAndBeforeAnother) {
+  settings.options.key = {.vlan = true, .tunnel = true, .interface = true};
+  const Pair web{.server_port = 443};
+  std::vector<Bytes> frames{
+      web.datagram(down), vxlan(9, Pair().datagram(down).insert(12, hex("8100 0005"))),
+      Pair::wrap(down, packet::protocol::icmp, icmp(0, 0)),
+      Pair::wrap(down, packet::protocol::icmp, icmp(3, 1)),
+      ethernet(ip({.source = "fd00::2", .destination = "fd00::1", .protocol = packet::protocol::udp},
+                  udp(53, 4000)))};
+  for (const u8 flags : {0x02, 0x12, 0x14, 0x11, 0xff})
+    frames.insert(frames.end(), {web.segment(up, flags), web.segment(down, flags, 1, 20)});
+  for (const Bytes& frame : frames) {
+    capture = CaptureWriter();
+    capture.add(t0, frame);
+    std::vector<Row> alone = rows();
+    if (alone[0]["end_reason"] == "end_of_input") alone[0]["end_reason"] = "idle_timeout";
+    capture.add(t0 + 1000 * second, frame);
+    EXPECT_TRUE(rows_match({rows().front()}, alone));
+  }
+}
+
 TEST_P(Invariance, AFullGpuLosesNothing) {
   settings.limits.round_records = 512;
   for (const std::size_t limit : {1, 20 << 20}) {

@@ -4,15 +4,21 @@
 
 namespace wiremill::flow::cpu {
 
-/// A flow that has had one packet. Scans and floods consist of these, and they take an eighth of the room.
-struct LoneFlow {
+/// A flow that has had one packet. Scans and floods consist of these, and they take a seventh of the room.
+struct alignas(64) LoneFlow {
   Identity identity;
   Observation packet;
   u8 guessed_client;
 
-  [[nodiscard]] __attribute__((always_inline)) Flow grown() const {
-    Flow flow{.identity = identity, .life = Lifecycle::fresh(packet.time, guessed_client), .statistics = {}};
-    flow.statistics.add(packet, flow.life.advance(packet));
+  [[nodiscard]] Lifecycle lifecycle() const {
+    Lifecycle life = Lifecycle::fresh(packet.time, guessed_client);
+    life.advance(packet);
+    return life;
+  }
+
+  [[nodiscard]] Flow grown() const {
+    Flow flow{.identity = identity, .life = lifecycle(), .statistics = {}};
+    flow.statistics.add(packet, Arrival::ordinary);
     return flow;
   }
 };

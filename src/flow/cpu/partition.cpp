@@ -27,7 +27,7 @@ void add_in_parallel(ThreadPool& pool, std::span<Member* const> members, Statist
 }
 
 u8 client_of(const Flow& flow) { return flow.life.client; }
-u8 client_of(const LoneFlow& flow) { return flow.grown().life.client; }
+u8 client_of(const LoneFlow& flow) { return flow.lifecycle().client; }
 
 }  // namespace
 

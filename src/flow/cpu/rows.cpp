@@ -16,13 +16,37 @@ constexpr std::size_t piece_rows = 1024;
 
 __attribute__((always_inline)) inline void prefetch_row(std::span<const FinishedRow> rows,
                                                         std::size_t current) {
-  constexpr std::size_t lead = 3;
+  constexpr std::size_t lead = 6;
   if (current + lead >= rows.size()) return;
   const FinishedRow& row = rows[current + lead];
   if (row.is_lone()) {
     prefetch(row.lone());
   } else {
     prefetch(row.flow());
+  }
+}
+
+/// With the sides fixed, the compiler works out most of a one-packet row in advance.
+template <u8 Sender, class Visitor>
+WIREMILL_HD_INLINE void visit_lone_from(const Identity& identity, Observation packet, Visitor& visitor) {
+  packet.side = Sender;
+  Flow flow{.identity = identity, .life = Lifecycle::fresh(packet.time, 0), .statistics = {}};
+  flow.statistics.add(packet, Arrival::ordinary);
+  visit_columns(flow, visitor);
+}
+
+/// Gives the same values as visiting lone.grown().
+template <class Visitor>
+WIREMILL_HD_INLINE void visit_lone(const LoneFlow& lone, Visitor& visitor) {
+  const Lifecycle life = lone.lifecycle();
+  const u8 client = life.client;
+  Identity identity = lone.identity;
+  if (client == 1) identity.key = identity.key.turned();
+  identity.end_cause = life.reported_reason(identity.end_cause);
+  if (lone.packet.side == client) {
+    visit_lone_from<0>(identity, lone.packet, visitor);
+  } else {
+    visit_lone_from<1>(identity, lone.packet, visitor);
   }
 }
 
@@ -37,7 +61,7 @@ void write_word(std::span<const FinishedRow> rows, std::size_t first, const Colu
     };
     RowWriter<decltype(set_bit)> writer{.places = places, .block = block, .row = row, .validity = set_bit};
     if (rows[row].is_lone()) {
-      visit_columns(rows[row].lone().grown(), writer);
+      visit_lone(rows[row].lone(), writer);
     } else {
       visit_columns(rows[row].flow(), writer);
     }
@@ -59,7 +83,7 @@ ColumnSet survey_rows(ThreadPool& pool, std::span<const FinishedRow> rows) {
     for (std::size_t row = piece * piece_rows; row < smaller(rows.size(), (piece + 1) * piece_rows); ++row) {
       prefetch_row(rows, row);
       ColumnSurvey survey{.used = used};
-      visit_columns(rows[row].lone().grown(), survey);
+      visit_lone(rows[row].lone(), survey);
     }
     found[piece] = used;
   });
