@@ -39,7 +39,7 @@ std::string stats_json(const FlowStats& stats, const Context& context, double se
 }
 
 std::string summary(const FlowStats& stats, double seconds) {
-  std::string line = fmt::format("{} from {} in {:.2f} s on the {}", counted(stats.flows, "flow"),
+  std::string line = fmt::format("{} from {} in {:.3f} s on the {}", counted(stats.flows, "flow"),
                                  counted(stats.packets_read, "packet"), seconds,
                                  stats.device == Device::gpu ? "GPU" : "CPU");
   const char* separator = "; skipped: ";
