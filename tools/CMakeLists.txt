@@ -10,3 +10,7 @@ add_executable(wiremill-traffic traffic/main.cpp)
 target_link_libraries(wiremill-traffic PRIVATE wiremill_traffic CLI11::CLI11)
 target_compile_options(wiremill-traffic PRIVATE -O0)
 install(TARGETS wiremill-traffic RUNTIME COMPONENT developer EXCLUDE_FROM_ALL)
+
+# Here only so that the linter sees it; its own project builds it against an installed package.
+add_executable(save_flows EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/cpp/save_flows.cpp)
+target_link_libraries(save_flows PRIVATE wiremill::io)

@@ -167,18 +167,15 @@ struct Bulks {
       tail.packets += run.packets;
       return;
     }
-    if (head.packets == 0) {
-      head = tail;
-    } else {
-      between[tail.side].add(tail);
-    }
+    close_tail();
     tail = run;
   }
 
   WIREMILL_HD void append(const Bulks& later) {
     if (later.head.packets != 0) {
       add(later.head);
-      add(Run{.side = 2});  // An empty run from neither side closes the head, as its successor did.
+      close_tail();
+      tail = {};
     }
     if (later.tail.packets != 0) add(later.tail);
     for (int side = 0; side < 2; ++side) between[side].merge(later.between[side]);
@@ -189,6 +186,15 @@ struct Bulks {
     if (head.side == side) sums.add(head);
     if (tail.side == side) sums.add(tail);
     return sums;
+  }
+
+ private:
+  WIREMILL_HD_INLINE void close_tail() {
+    if (head.packets == 0) {
+      head = tail;
+    } else {
+      between[tail.side].add(tail);
+    }
   }
 };
 
