@@ -48,8 +48,6 @@ def recipes(office_bytes: float) -> dict[str, list[str]]:
 
 
 def prepare(folder: Path, office_bytes: float, names: list[str]) -> dict[str, Capture]:
-    folder.mkdir(parents=True, exist_ok=True)
-
     def make(name: str) -> Capture:
         path = folder / f"{name.replace(' ', '-')}.pcap"
         totals = path.with_suffix(".json")

@@ -122,8 +122,7 @@ std::vector<TimeRange> Engine::look_ahead(Epoch& epoch) {
 /// capture has lasted long enough for any flow to expire.
 bool Engine::is_sweep_due(const Round& round, const Epoch& epoch) {
   constexpr u64 flows_per_record = 4;
-  for (const TimeRange range : epoch.times)
-    seen_ = {.first = smaller(seen_.first, range.first), .last = larger(seen_.last, range.last)};
+  for (const TimeRange range : epoch.times) seen_.widen(range);
   records_since_sweep_ += round.records;
   if (round.is_last) return true;
   const TimeRange alive = round.surely_alive();

@@ -9,7 +9,7 @@ namespace {
 
 bool absorb(TimeRange& range, TimeRange other) {
   if (other.first - range.last > max_disorder || range.first - other.last > max_disorder) return false;
-  range = {.first = smaller(range.first, other.first), .last = larger(range.last, other.last)};
+  range.widen(other);
   return true;
 }
 
@@ -17,8 +17,7 @@ bool absorb(TimeRange& range, TimeRange other) {
 
 void cover_times(std::span<const packet::Frame> frames, std::vector<TimeRange>& ranges) {
   TimeRange all{.first = end_of_time, .last = no_time};
-  for (const packet::Frame& frame : frames)
-    all = {.first = smaller(all.first, frame.time), .last = larger(all.last, frame.time)};
+  for (const packet::Frame& frame : frames) all.widen({.first = frame.time, .last = frame.time});
   if (all.first != no_time && all.last - max_disorder <= all.first && !frames.empty()) {
     ranges.push_back(all);
     return;

@@ -13,6 +13,10 @@ namespace wiremill::flow {
 struct TimeRange {
   Nanoseconds first;
   Nanoseconds last;
+
+  void widen(TimeRange other) {
+    *this = {.first = smaller(first, other.first), .last = larger(last, other.last)};
+  }
 };
 
 /// Sorted ranges that hold every time of a set of packets, and no gap of more than max_disorder.

@@ -69,7 +69,7 @@ class Slots {
     std::vector<u32> slots;
 
     for (u32 slot = 0; const Nanoseconds last : last_times_) {
-      if (all_of(last != no_time, any_of(last<range.first, last> range.last))) slots.push_back(slot);
+      if (all_of(last != no_time, any_of(last < range.first, range.last < last))) slots.push_back(slot);
       ++slot;
     }
     return slots;
