@@ -14,12 +14,26 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Identifies a regular file under any of its names. "-" stands for `standard_stream`.
-std::optional<std::pair<dev_t, ino_t>> identity_of(const std::string& path, int standard_stream) {
+struct Identity {
+  dev_t device;
+  ino_t inode;
+  bool is_regular;
+
+  bool operator==(const Identity&) const = default;
+};
+
+/// Identifies a file that exists, under any of its names. "-" stands for `standard_stream`.
+std::optional<Identity> identity_of(const std::string& path, int standard_stream = STDOUT_FILENO) {
   struct stat status{};
-  const int result = path == "-" ? fstat(standard_stream, &status) : stat(path.c_str(), &status);
-  if (result != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  return std::pair(status.st_dev, status.st_ino);
+  if ((path == "-" ? fstat(standard_stream, &status) : stat(path.c_str(), &status)) != 0) return std::nullopt;
+  return Identity{.device = status.st_dev, .inode = status.st_ino, .is_regular = S_ISREG(status.st_mode)};
+}
+
+bool outputs_collide(const std::string& a, const std::string& b) {
+  if (const auto identity = identity_of(a))
+    return identity == identity_of(b) && identity != identity_of("/dev/null");
+  std::error_code ignored;
+  return fs::weakly_canonical(fs::absolute(a), ignored) == fs::weakly_canonical(fs::absolute(b), ignored);
 }
 
 }  // namespace
@@ -37,20 +51,15 @@ Output::Output(const CommonOptions& options)
   if (streams_to_terminal() && (format_ == TableFormat::parquet || format_ == TableFormat::arrow)) {
     throw UsageError("a terminal cannot show this format: name a file with -o");
   }
-  const auto place_of = [&](const std::string& path) {
-    if (path == "-" || path == "/dev/stdout") return fs::path("-");
-    return fs::weakly_canonical(fs::absolute(path), ignored);
-  };
-  if (!stats_path_.empty() && format_ && place_of(stats_path_) == place_of(path_) &&
-      place_of(path_) != "/dev/null") {
+  if (!stats_path_.empty() && format_ && outputs_collide(stats_path_, path_)) {
     throw UsageError("the table and the stats cannot go to the same place");
   }
 }
 
 void Output::protect(const std::vector<std::string>& inputs) const {
   for (const std::string& path : {path_, stats_path_}) {
-    const auto written = identity_of(path, STDOUT_FILENO);
-    if (!written) continue;
+    const auto written = identity_of(path);
+    if (!written || !written->is_regular) continue;
     for (const std::string& input : inputs) {
       if (identity_of(input, STDIN_FILENO) == written) {
         throw UsageError(

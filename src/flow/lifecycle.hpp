@@ -43,10 +43,8 @@ struct Lifecycle {
                                                    u32 previous_packets, u32 next_sequence,
                                                    const Rules& rules) const {
     constexpr u8 control = packet::tcp::syn | packet::tcp::fin | packet::tcp::rst;
-    const Nanoseconds gap = packet.time - previous_time;
     return all_of(
-        gap >= 0, gap <= rules.idle_timeout, packet.time - start <= rules.active_timeout,
-        previous_packets < rules.max_packets, (packet.tcp_flags & control) == 0,
+        !overruns(packet, previous_time, previous_packets, rules).any(), (packet.tcp_flags & control) == 0,
         any_of(client_proven, packet.role == Role::unknown), !awaits_ack(),
         any_of(!carries_sequence(packet), sequence[packet.side].simply_extends(packet, next_sequence)));
   }
@@ -63,11 +61,12 @@ struct Lifecycle {
 
   /// Why the row ends before this packet, or `none`.
   [[nodiscard]] WIREMILL_HD EndReason boundary(const Observation& packet, const Rules& rules) const {
-    if (packet.time < last) return EndReason::time_jump;
-    if (packet.time - last > rules.idle_timeout) return EndReason::idle_timeout;
+    const Overruns over = overruns(packet, last, packets, rules);
+    if (over.steps_back) return EndReason::time_jump;
+    if (over.silence) return EndReason::idle_timeout;
     if (reopened_by(packet)) return reset ? EndReason::reset : EndReason::fin;
-    if (packet.time - start > rules.active_timeout) return EndReason::active_timeout;
-    return packets >= rules.max_packets ? EndReason::packet_limit : EndReason::none;
+    if (over.age) return EndReason::active_timeout;
+    return over.count ? EndReason::packet_limit : EndReason::none;
   }
 
   /// What the table says of a row that ended for `cause`.
@@ -104,6 +103,24 @@ struct Lifecycle {
   }
 
  private:
+  /// The limits of a row that a packet would break.
+  struct Overruns {
+    bool steps_back;
+    bool silence;
+    bool age;
+    bool count;
+
+    [[nodiscard]] WIREMILL_HD_INLINE bool any() const { return any_of(steps_back, silence, age, count); }
+  };
+
+  [[nodiscard]] WIREMILL_HD_INLINE Overruns overruns(const Observation& packet, Nanoseconds previous_time,
+                                                     u32 previous_packets, const Rules& rules) const {
+    return {
+        .steps_back = packet.time<previous_time, .silence = packet.time - previous_time> rules.idle_timeout,
+        .age = packet.time - start > rules.active_timeout,
+        .count = previous_packets >= rules.max_packets};
+  }
+
   WIREMILL_HD static bool continues_after(EndReason cause) {
     return cause == EndReason::active_timeout || cause == EndReason::packet_limit;
   }

@@ -78,24 +78,17 @@ WIREMILL_HD_INLINE void leave_out_later_fragments(u32 missing_bytes, Observation
   observation.traits |= trait::fragment;
 }
 
-/// Handles every frame. Not inlined, so that its many variables do not crowd the plain path's registers.
-WIREMILL_HD __attribute__((noinline)) inline Datagrams decode_layers(const u8* bytes, const Frame& frame,
-                                                                     const DecodeOptions& options,
+/// Handles every packet, from a cursor on its outermost IP header. Not inlined, so that its many variables do
+/// not crowd the plain path's registers.
+WIREMILL_HD __attribute__((noinline)) inline Datagrams decode_layers(HeaderCursor cursor, const Frame& frame,
+                                                                     Path path, const DecodeOptions& options,
                                                                      Packet& out) {
   Datagrams datagrams;
-  if (frame.time == no_time) {
-    out.observation.skip = Skip::time_out_of_range;
-    return datagrams;
-  }
-  HeaderCursor cursor = start_of(bytes, frame);
-  Layer layer = layer_of_link(frame.link);
-  Path path;
   u32 carrier_end = 0;
   for (bool outermost = true;; outermost = false) {
     IpHeader ip;
     Transport transport;
-    Skip skip = find_ip(cursor, layer, path);
-    if (skip == Skip::none) skip = read_ip(cursor, ip);
+    Skip skip = read_ip(cursor, ip);
     if (skip == Skip::none) skip = read_transport(cursor, ip, transport);
     if (skip != Skip::none) {
       if (outermost) out.observation.skip = skip;
@@ -113,8 +106,9 @@ WIREMILL_HD __attribute__((noinline)) inline Datagrams decode_layers(const u8* b
       carrier_end = cursor.true_end;
     }
     if (!options.open_tunnels || (ip.traits & trait::later_fragment) != 0) return datagrams;
-    layer = open_tunnel(cursor, ip.protocol, transport.ports >> 16, transport.ports & 0xffff, path);
-    if (layer == Layer::other) return datagrams;
+    const Layer inner =
+        open_tunnel(cursor, ip.protocol, transport.ports >> 16, transport.ports & 0xffff, path);
+    if (inner == Layer::other || find_ip(cursor, inner, path) != Skip::none) return datagrams;
   }
 }
 
@@ -146,13 +140,16 @@ template <class Keep>
 WIREMILL_HD_INLINE void decode(const u8* bytes, const Frame& frame, const DecodeOptions& options, Keep keep) {
   HeaderCursor cursor = start_of(bytes, frame);
   Path path;
-  if (frame.time != no_time && find_ip(cursor, layer_of_link(frame.link), path) == Skip::none &&
-      (detail::decode_if_plain<4>(cursor, frame, path, options, keep) ||
-       detail::decode_if_plain<6>(cursor, frame, path, options, keep))) {
+  const Skip skip =
+      frame.time == no_time ? Skip::time_out_of_range : find_ip(cursor, layer_of_link(frame.link), path);
+  if (skip == Skip::none && (detail::decode_if_plain<4>(cursor, frame, path, options, keep) ||
+                             detail::decode_if_plain<6>(cursor, frame, path, options, keep))) {
     return;
   }
   Packet packet{};
-  const Datagrams datagrams = detail::decode_layers(bytes, frame, options, packet);
+  packet.observation.skip = skip;
+  const Datagrams datagrams =
+      skip == Skip::none ? detail::decode_layers(cursor, frame, path, options, packet) : Datagrams{};
   keep(packet, datagrams);
 }
 

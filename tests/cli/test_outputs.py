@@ -99,6 +99,7 @@ def test_stats_and_summary_account_for_every_packet(flows, sample):
         (["--fast"], "--fast"),
         (["-o", "a.csv", "--stats", "./a.csv"], "same place"),
         (["--stats", "/dev/stdout"], "same place"),
+        (["--stats", "/dev/fd/1"], "same place"),
     ],
 )
 def test_wrong_usage_has_status_2(flows, sample, arguments, message):
