@@ -2,10 +2,15 @@ cmake_minimum_required(VERSION 3.25)
 project(wiremill VERSION 0.1.0 DESCRIPTION "A C++ and CUDA engine for network data" LANGUAGES CXX)
 
 set(WIREMILL_CUDA AUTO CACHE STRING "Build the GPU back end: ON, OFF, or AUTO for when nvcc is found")
+option(WIREMILL_PYTHON "Build the Python package" ${SKBUILD})
 option(WIREMILL_DEVELOPER "Build the tests, benchmarks and tools" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+if(NOT Python_EXECUTABLE AND EXISTS ${PROJECT_SOURCE_DIR}/.venv/bin/python)
+  set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python)
 endif()
 
 include(GNUInstallDirs)
@@ -18,7 +23,14 @@ set(CMAKE_INSTALL_RPATH $ORIGIN $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
 
 add_subdirectory(src)
 add_subdirectory(cli)
-include(cmake/Install.cmake)
+if(WIREMILL_PYTHON)
+  add_subdirectory(python)
+endif()
+if(SKBUILD)
+  include(cmake/Wheel.cmake)
+else()
+  include(cmake/Install.cmake)
+endif()
 
 if(WIREMILL_DEVELOPER)
   enable_testing()

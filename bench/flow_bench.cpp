@@ -12,6 +12,7 @@
 #include <span>
 #include <string>
 
+#include "wiremill/devices.hpp"
 #include "wiremill/flow.hpp"
 
 namespace {

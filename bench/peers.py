@@ -1,4 +1,4 @@
-"""Other flow meters, each timed as a whole process. They return seconds and the packets that they counted."""
+"""Other flow meters, each in a process of its own. They return seconds and the packets that they counted."""
 
 import importlib.util
 import re
@@ -32,13 +32,15 @@ def argus(capture: Path, scratch: Path) -> tuple[float, int]:
 
 
 def nfstream(capture: Path, _scratch: Path) -> tuple[float, int]:
+    """Timed from after the import."""
     program = (
-        "import sys, nfstream\n"
+        "import sys, time, nfstream\n"
+        "start = time.perf_counter()\n"
         "flows = nfstream.NFStreamer(sys.argv[1], statistical_analysis=True, n_dissections=0)\n"
-        "print(sum(flow.bidirectional_packets for flow in flows))"
+        "print(sum(flow.bidirectional_packets for flow in flows), time.perf_counter() - start)"
     )
-    seconds, output = timed([sys.executable, "-c", program, capture])
-    return seconds, int(output.split()[-1])
+    *_, packets, seconds = timed([sys.executable, "-c", program, capture])[1].split()
+    return float(seconds), int(packets)
 
 
 def installed() -> dict[str, Peer]:

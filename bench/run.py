@@ -5,6 +5,7 @@ import json
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable
@@ -33,9 +34,21 @@ def start_table(title: str, *columns: str) -> None:
 
 @cache
 def devices() -> list[str]:
-    sample = Path(__file__).resolve().parents[1] / "tests/data/udp_single.pcap"
-    probe = subprocess.run([WIREMILL, "flows", sample, "--device=gpu"], capture_output=True, check=False)
-    return ["cpu", "gpu"] if probe.returncode == 0 else ["cpu"]
+    listing = subprocess.check_output([WIREMILL, "devices"], text=True)
+    return ["cpu"] if "No usable GPU" in listing else ["cpu", "gpu"]
+
+
+def time_library(capture: Capture, runs: int) -> tuple[dict[str, list[float]], int]:
+    """Seconds of the C++ call on each device, without the first run's, and the number of flows."""
+    options = [f"--benchmark_repetitions={runs + 1}", "--benchmark_format=json", "0"]
+    report = json.loads(subprocess.check_output([BIN / "flow-bench", *options, capture.path]))
+    seconds = defaultdict(list)
+    for run in report["benchmarks"]:
+        if run["run_type"] == "iteration":
+            capture.check(run["name"], round(run["packets"]), round(run["ip_bytes"]))
+            seconds[run["label"]].append(run["real_time"] / 1e3)
+            flows = round(run["flows"])
+    return {device: times[1:] for device, times in seconds.items()}, flows
 
 
 def library(captures: Captures, shapes: list[str], _scratch: Path) -> None:
@@ -43,17 +56,41 @@ def library(captures: Captures, shapes: list[str], _scratch: Path) -> None:
     columns = [f"{device.upper()}, M packets/s" for device in devices()]
     start_table("Library", "Capture", "GB", "M packets", "Flows", *columns)
     for name, capture in captures(shapes).items():
-        options = ["--benchmark_repetitions=6", "--benchmark_format=json", "0"]
-        report = json.loads(subprocess.check_output([BIN / "flow-bench", *options, capture.path]))
-        rates = defaultdict(list)
-        for run in report["benchmarks"]:
-            if run["run_type"] == "iteration":
-                capture.check(run["name"], round(run["packets"]), round(run["ip_bytes"]))
-                rates[run["label"]].append(run["items_per_second"] / 1e6)
-                flows = round(run["flows"])
-        medians = [f"{statistics.median(rates[device][1:]):.1f}" for device in devices()]
+        seconds, flows = time_library(capture, 5)
+        rates = [f"{capture.packets / statistics.median(seconds[device]) / 1e6:.1f}" for device in devices()]
         size = capture.path.stat().st_size / 1e9
-        print_row(name, f"{size:.1f}", f"{capture.packets / 1e6:.1f}", f"{flows:,}", *medians)
+        print_row(name, f"{size:.1f}", f"{capture.packets / 1e6:.1f}", f"{flows:,}", *rates)
+
+
+def time_python(call: str, capture: Capture, runs: int, **options: object) -> list[float]:
+    script = Path(__file__).with_name("python_calls.py")
+    line = [sys.executable, str(script), call, str(capture.path), str(runs), json.dumps(options)]
+    report = json.loads(subprocess.check_output(line))
+    capture.check(f"{call} in Python", report["packets"], report["ip_bytes"])
+    return list(report["seconds"])
+
+
+def python(captures: Captures, _shapes: list[str], scratch: Path) -> None:
+    """The Python calls beside the C++ one, taking turns because a shared machine's speed drifts."""
+    start_table("Python", "Capture", "Device", "C++, ms", "flows, ms", "Over C++", "matrix, ms")
+    made = captures(["office", "IPv6", "office 1 MB", "office 1 GB"])
+    for name in ("office", "IPv6", "office 1 MB"):
+        runs = 20 if name == "office 1 MB" else 3
+        times: dict[tuple[str, str], list[float]] = defaultdict(list)
+        for _ in range(3):
+            for device, seconds in time_library(made[name], runs)[0].items():
+                times["C++", device] += seconds
+                times["flows", device] += time_python("flows", made[name], runs, device=device)
+        for device in devices():
+            times["matrix", device] = time_python("matrix", made[name], runs, device=device)
+            native, flows, matrix = (
+                1e3 * statistics.median(times[c, device]) for c in ("C++", "flows", "matrix")
+            )
+            print_row(name, device, f"{native:.1f}", f"{flows:.1f}", f"{flows / native:.2f}", f"{matrix:.1f}")
+    if "NFStream" in peers.installed():
+        ours = statistics.median(time_python("flows", made["office 1 GB"], 5, device="cpu"))
+        theirs, _ = peers.nfstream(made["office 1 GB"], scratch)
+        print(f"\noffice 1 GB on the CPU: {ours:.3f} s; NFStream {theirs:.1f} s ({theirs / ours:.0f}x)")
 
 
 def time_command(capture: Capture, device: str, output: Path, runs: int) -> float:
@@ -126,7 +163,7 @@ def memory(captures: Captures, _shapes: list[str], scratch: Path) -> None:
 
 
 def main() -> None:
-    sections = {section.__name__: section for section in (memory, library, process)}
+    sections = {section.__name__: section for section in (memory, library, python, process)}
     shapes = [name for name in recipes(0) if not name.startswith("office ")]
     cores = len(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)

@@ -1,4 +1,5 @@
 add_executable(wiremill_command
+  devices_command.cpp
   flows_command.cpp
   main.cpp
   output.cpp
@@ -7,5 +8,5 @@ add_executable(wiremill_command
   progress_bar.cpp
   terminal.cpp)
 set_target_properties(wiremill_command PROPERTIES OUTPUT_NAME wiremill)
-target_link_libraries(wiremill_command PRIVATE wiremill_io wiremill_internals CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(wiremill_command PRIVATE wiremill_io wiremill_internals CLI11::CLI11 )
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include <chrono>
-#include <nlohmann/json.hpp>
+
 #include <optional>
 
 #include "core/output_file.hpp"
@@ -15,28 +15,6 @@
 
 namespace wiremill::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-std::string stats_json(const FlowStats& stats, const Context& context, double seconds) {
-  Json damage = Json::array();
-  for (const Damage& item : stats.input.damage) {
-    damage.push_back({{"path", item.path},
-                      {"offset", item.offset ? Json(*item.offset) : Json()},
-                      {"reason", item.reason}});
-  }
-  const Json json{{"device", name_of(stats.device)},
-                  {"threads", context.threads()},
-                  {"seconds", seconds},
-                  {"files", stats.input.paths.size()},
-                  {"packets_read", stats.packets_read},
-                  {"packets_in_flows", stats.packets_in_flows},
-                  {"packets_skipped", stats.packets_skipped},
-                  {"flows", stats.flows},
-                  {"peak_open_flows", stats.peak_open_flows},
-                  {"damage", damage}};
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
-}
 
 std::string summary(const FlowStats& stats, double seconds) {
   std::string line = fmt::format("{} from {} in {:.3f} s on the {}", counted(stats.flows, "flow"),
@@ -54,8 +32,7 @@ std::string summary(const FlowStats& stats, double seconds) {
 Exit run_flows(const FlowsArguments& arguments, const CommonOptions& common) {
   const auto started = std::chrono::steady_clock::now();
   const Context context = common.make_context();
-  FlowOptions options = arguments.options;
-  options.key = parse_key_fields(arguments.key);
+
   const Output output(common);
   std::vector<CaptureInput> inputs;
   for (const std::string& capture : arguments.captures) {
@@ -65,7 +42,7 @@ Exit run_flows(const FlowsArguments& arguments, const CommonOptions& common) {
   }
   output.protect(arguments.captures);
 
-  FlowReader reader(context, inputs, options);
+  FlowReader reader(context, inputs, arguments.options);
   output.protect(reader.stats().input.paths);
   if (!reader.stats().device_note.empty()) say(reader.stats().device_note);
   std::optional<OutputFile> stats_file;
@@ -82,7 +59,7 @@ Exit run_flows(const FlowsArguments& arguments, const CommonOptions& common) {
   const FlowStats& stats = reader.stats();
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
   if (stats_file) {
-    stats_file->write(stats_json(stats, context, seconds));
+    stats_file->write(to_json(stats, seconds));
     stats_file->commit();
   }
   for (const std::string& note : stats.input.notes) say(note);

@@ -10,7 +10,7 @@ namespace wiremill::cli {
 
 struct FlowsArguments {
   std::vector<std::string> captures;
-  std::vector<std::string> key;
+
   FlowOptions options;
 };
 

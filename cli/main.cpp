@@ -5,6 +5,7 @@
 #include <string>
 
 #include "command.hpp"
+#include "devices_command.hpp"
 #include "flows_command.hpp"
 #include "process.hpp"
 #include "terminal.hpp"
@@ -54,14 +55,13 @@ CLI::App& add_flows(CLI::App& app, FlowsArguments& arguments) {
       ->type_name("S")
       ->capture_default_str();
   command
-      .add_option("--key", arguments.key,
+      .add_option("--key", options.key,
                   "Also tell flows apart by vlan, tunnel or interface (a list with commas)")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->type_name("FIELDS");
-  command.add_flag_callback(
-      "--no-tunnels", [&options] { options.open_tunnels = false; },
-      "Count tunnels as flows, and do not look inside");
+  command.add_flag("--tunnels,!--no-tunnels", options.open_tunnels,
+                   "Look inside tunnels (the default), or count each as one flow");
   return command;
 }
 
@@ -72,6 +72,8 @@ Exit run(int argc, char** argv) {
   FlowsArguments flows;
   CLI::App& flows_command = add_flows(app, flows);
   add_common_options(flows_command, common);
+  const CLI::App& devices_command =
+      *app.add_subcommand("devices", "Show the GPUs and vector instructions that were found");
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
@@ -81,6 +83,7 @@ Exit run(int argc, char** argv) {
     throw UsageError(std::string(error.what()) + " (see --help)");
   }
   if (flows_command) return run_flows(flows, common);
+  if (devices_command) return run_devices();
   std::cerr << app.help();
   return Exit::usage;
 }

@@ -28,9 +28,7 @@ class Preview final : public TableSink {
   Preview(const Schema& schema, std::vector<std::string> names) : column_count_(schema.size()) {
     for (std::string& name : names) {
       const Type type = std::ranges::find(schema, name, &Field::name)->type;
-      columns_.push_back(
-          {.cells = {std::move(name)},
-           .is_text = type == Type::address || type == Type::label || type == Type::timestamp});
+      columns_.push_back({.cells = {std::move(name)}, .is_text = !is_number(type)});
     }
   }
 

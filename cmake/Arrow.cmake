@@ -9,9 +9,6 @@ if(Parquet_FOUND AND Parquet_VERSION VERSION_GREATER_EQUAL 23)
   return()
 endif()
 
-if(NOT Python_EXECUTABLE AND EXISTS ${PROJECT_SOURCE_DIR}/.venv/bin/python)
-  set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python)
-endif()
 find_package(Python REQUIRED COMPONENTS Interpreter)
 execute_process(COMMAND ${Python_EXECUTABLE} -c "import pyarrow; print(pyarrow.__path__[0], end='')"
                 OUTPUT_VARIABLE pyarrow_folder ERROR_QUIET)

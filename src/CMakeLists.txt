@@ -1,13 +1,18 @@
 add_library(wiremill SHARED
   core/arrow_export.cpp
+  core/arrow_import.cpp
   core/byte_source.cpp
   core/context.cpp
   core/decompress.cpp
+  core/devices.cpp
+  core/matrix.cpp
   core/memory.cpp
   core/output_file.cpp
+  core/placement.cpp
   core/table.cpp
   core/table_layout.cpp
   core/text.cpp
+  core/text_column.cpp
   core/thread_pool.cpp
   capture/file_cursor.cpp
   capture/parallel_walk.cpp
@@ -21,6 +26,8 @@ add_library(wiremill SHARED
   flow/flow_reader.cpp
   flow/fragments.cpp
   flow/schema.cpp
+  flow/settings.cpp
+  flow/stats_json.cpp
   flow/time_cover.cpp
   flow/window.cpp
   flow/cpu/backend.cpp
@@ -39,7 +46,8 @@ add_library(wiremill_internals INTERFACE)
 target_include_directories(wiremill_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(wiremill_internals INTERFACE fmt::fmt Threads::Threads)
 
-target_link_libraries(wiremill PRIVATE wiremill_internals ZLIB::ZLIB BZip2::BZip2 LibLZMA::LibLZMA system::zstd system::lz4)
+target_link_libraries(wiremill PRIVATE wiremill_internals ZLIB::ZLIB BZip2::BZip2 LibLZMA::LibLZMA system::zstd system::lz4
+                                       nlohmann_json::nlohmann_json)
 
 # GCC clears a flow with `rep stos`, whose start-up is half the cost of a one-packet row.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
@@ -49,6 +57,7 @@ endif()
 if(wiremill_with_cuda)
   target_sources(wiremill PRIVATE
     core/cuda/download.cpp
+    core/cuda/gather.cu
     core/cuda/memory.cpp
     core/cuda/primitives.cu
     core/cuda/start.cu

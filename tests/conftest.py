@@ -39,10 +39,15 @@ def flows(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def generate(tmp_path_factory):
+def generator():
+    return BIN / "wiremill-traffic"
+
+
+@pytest.fixture(scope="session")
+def generate(generator, tmp_path_factory):
     def make(*arguments):
         path = tmp_path_factory.mktemp("traffic") / "traffic.pcap"
-        subprocess.run([BIN / "wiremill-traffic", *arguments, path], check=True, capture_output=True)
+        subprocess.run([generator, *arguments, path], check=True, capture_output=True)
         return path
 
     return make

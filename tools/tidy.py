@@ -25,7 +25,7 @@ def cuda_flags(command: str) -> list[str]:
 def check(build: Path, entry: dict[str, str]) -> bool:
     file = entry["file"]
     flags = ["--", *cuda_flags(entry["command"])] if file.endswith(".cu") else ["-p", str(build)]
-    own_headers = f"--header-filter=^{ROOT}/(bench|cli|examples|include|src|tests|tools)/"
+    own_headers = f"--header-filter=^{ROOT}/(bench|cli|examples|include|python|src|tests|tools)/"
     done = subprocess.run(
         [CLANG_TIDY, "--quiet", own_headers, file, *flags], capture_output=True, text=True, check=False
     )

@@ -52,4 +52,8 @@ void export_schema(const Schema& schema, ArrowSchema* out);
 /// Hands a table over as a struct array. Numbers and times are shared, not copied.
 void export_table(const Context& context, const Table& table, ArrowArray* out);
 
+/// Takes over a struct array in host memory, without copying. Its columns may be numbers, fixed-size lists of
+/// them without nulls, utf8, and timestamps in nanoseconds. Throws UsageError.
+Table import_table(const ArrowSchema& schema, ArrowArray* array);
+
 }  // namespace wiremill

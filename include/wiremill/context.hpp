@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <string>
 #include <string_view>
 
 namespace wiremill {
@@ -23,6 +22,8 @@ struct ContextOptions {
   unsigned threads = 0;
   /// Bytes of GPU memory that one job may take; 0 is all. What does not fit goes to host memory.
   std::size_t gpu_memory_limit = 0;
+
+  bool operator==(const ContextOptions&) const = default;
 };
 
 inline constexpr unsigned max_threads = 1024;
@@ -43,17 +44,6 @@ class Context {
  private:
   std::shared_ptr<Resources> resources_;
 };
-
-struct GpuStatus {
-  bool usable = false;
-  /// There is a GPU, but other programs have left too little of its memory to start.
-  bool full = false;
-  /// The GPU's name, or why there is none to use.
-  std::string description;
-};
-
-/// Starts CUDA if there is a GPU, which takes a few tenths of a second once in a process.
-const GpuStatus& gpu_status();
 
 std::string_view version();
 

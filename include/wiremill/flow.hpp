@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -18,22 +19,14 @@ namespace flow {
 class Engine;
 }
 
-/// What tells flows apart besides the innermost 5-tuple. Each adds its columns to the table.
-struct KeyFields {
-  bool vlan = false;
-  bool tunnel = false;
-  bool interface = false;
-};
-
-/// Reads a list of "vlan", "tunnel" and "interface". Throws UsageError.
-KeyFields parse_key_fields(const std::vector<std::string>& names);
-
 struct FlowOptions {
   /// Seconds. A longer silence ends a flow.
   double idle_timeout = 120;
   /// Seconds. A flow that lasts longer continues in a new row; 0 is no limit.
   double active_timeout = 1800;
-  KeyFields key;
+  /// What tells flows apart besides the innermost 5-tuple: any of "vlan", "tunnel" and "interface". Each adds
+  /// its columns to the table.
+  std::vector<std::string> key;
   /// Whether a tunnelled packet belongs to the flow inside the tunnel or to the tunnel itself.
   bool open_tunnels = true;
   /// Bytes that one thread reads at a time. The table does not depend on it.
@@ -45,6 +38,7 @@ struct FlowStats {
   Device device = Device::cpu;
   /// Why that is the CPU although the GPU was asked for; otherwise empty.
   std::string device_note;
+  unsigned threads = 0;
   std::uint64_t packets_read = 0;
   std::uint64_t packets_in_flows = 0;
   /// Reason to count, for the reasons that occurred.
@@ -55,6 +49,9 @@ struct FlowStats {
   CaptureReport input;
 };
 
+/// The stats of a run that took `seconds`, as `wiremill flows --stats` writes them.
+std::string to_json(const FlowStats& stats, double seconds);
+
 /// The flows of a set of captures, read as one stream in time order.
 ///
 /// Memory follows the open flows, not the size of the input. Damage does not throw: the rows before it
@@ -62,21 +59,22 @@ struct FlowStats {
 class FlowReader final : public TableSource {
  public:
   /// Opens the inputs and starts reading. Throws UsageError, IoError, FormatError or DeviceError.
-  FlowReader(const Context& context, const std::vector<CaptureInput>& inputs,
-             const FlowOptions& options = {});
+  /// Once `cancel` is requested, this and next() throw Cancelled soon.
+  FlowReader(const Context& context, const std::vector<CaptureInput>& inputs, const FlowOptions& options = {},
+             const std::stop_token& cancel = {});
   ~FlowReader() override;
 
   [[nodiscard]] const Schema& schema() const override;
   std::optional<Table> next() override;
+
+  /// As next(), but a batch that the GPU computed stays in its memory.
+  std::optional<Table> next_in_place();
 
   /// Complete once next() has returned nothing. Not to be called while next() runs.
   [[nodiscard]] const FlowStats& stats() const;
 
   /// Safe on any thread.
   [[nodiscard]] Progress progress() const;
-
-  /// Makes next() throw Cancelled soon. Safe on any thread.
-  void cancel();
 
  private:
   std::unique_ptr<flow::Engine> engine_;

@@ -1,16 +1,14 @@
 #include <bit>
 #include <cstring>
 #include <memory>
-#include <numeric>
+
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "core/portable.hpp"
-#include "core/resources.hpp"
-#include "core/text.hpp"
+#include "core/text_column.hpp"
+#include "core/types.hpp"
 #include "wiremill/arrow.hpp"
-#include "wiremill/error.hpp"
 
 namespace wiremill {
 namespace {
@@ -20,8 +18,9 @@ namespace {
 template <class Node>
 struct Owner {
   std::string name;
+  std::string format;
   std::vector<const void*> buffers;
-  std::vector<std::shared_ptr<const void>> storage;
+  std::shared_ptr<const void> storage;
   std::vector<Node> children;
   std::vector<Node*> child_pointers;
 
@@ -48,10 +47,12 @@ void hand_over(std::unique_ptr<Owner<Node>> owner, Node& node) {
   };
 }
 
-void fill_schema(std::unique_ptr<Owner<ArrowSchema>> owner, const char* format, bool nullable,
-                 ArrowSchema& out) {
+void fill_schema(std::unique_ptr<Owner<ArrowSchema>> owner, std::string name, std::string format,
+                 bool nullable, ArrowSchema& out) {
+  owner->name = std::move(name);
+  owner->format = std::move(format);
   out = {};
-  out.format = format;
+  out.format = owner->format.c_str();
   out.name = owner->name.c_str();
   out.flags = nullable ? ARROW_FLAG_NULLABLE : 0;
   hand_over(std::move(owner), out);
@@ -67,24 +68,20 @@ void fill_array(std::unique_ptr<Owner<ArrowArray>> owner, std::size_t rows, std:
   hand_over(std::move(owner), out);
 }
 
-const char* format_of(Type type) {
-  switch (type) {
-    case Type::int16: return "s";
-    case Type::int32: return "i";
-    case Type::int64: return "l";
-    case Type::float64: return "g";
-    case Type::timestamp: return "tsn:UTC";
-    case Type::address:
-    case Type::label: break;
-  }
-  return "u";
+void describe_field(const Field& field, ArrowSchema& out) {
+  const bool list = field.list_size != 0;
+  auto owner = std::make_unique<Owner<ArrowSchema>>(list ? 1 : 0);
+  const char* format = traits_of(field.type).arrow_format;
+  if (list) fill_schema(std::make_unique<Owner<ArrowSchema>>(), "element", format, false, owner->children[0]);
+  fill_schema(std::move(owner), field.name, list ? "+w:" + std::to_string(field.list_size) : format,
+              field.nullable, out);
 }
 
 std::size_t count_nulls(const Column& column, std::size_t rows) {
   if (column.validity == nullptr) return 0;
   std::size_t values = 0;
   std::size_t row = 0;
-  for (u64 word = 0; row + 64 <= rows; row += 64) {
+  for (u64 word = 0; column.first_bit == 0 && row + 64 <= rows; row += 64) {
     std::memcpy(&word, column.validity + row / 8, sizeof word);
     values += std::popcount(word);
   }
@@ -92,75 +89,61 @@ std::size_t count_nulls(const Column& column, std::size_t rows) {
   return rows - values;
 }
 
-/// Adds the offsets and characters of a column's text to `owner`.
-void add_text_buffers(Resources& resources, const Field& field, const Column& column, std::size_t rows,
-                      Owner<ArrowArray>& owner) {
-  constexpr std::size_t piece_rows = 4096;
-  if (rows * max_text_bytes(field) > std::numeric_limits<i32>::max()) {
-    throw UsageError("column '" + field.name + "' has too much text for one Arrow batch");
+/// Arrow has one offset for all of a column's buffers, so a first bit moves the others back.
+void share_column(const Field& field, const Column& column, std::size_t rows,
+                  const std::shared_ptr<const void>& storage, ArrowArray& out) {
+  const bool list = field.list_size != 0;
+  auto owner = std::make_unique<Owner<ArrowArray>>(list ? 1 : 0);
+  owner->storage = storage;
+  if (list) {
+    auto items = std::make_unique<Owner<ArrowArray>>();
+    items->storage = storage;
+    items->buffers = {nullptr, column.values};
+    fill_array(std::move(items), rows * field.list_size, 0, owner->children[0]);
+    owner->buffers = {nullptr};
+  } else if (column.offsets != nullptr) {
+    owner->buffers = {column.validity, column.offsets - column.first_bit, column.values};
+  } else {
+    owner->buffers = {column.validity,
+                      static_cast<const std::byte*>(column.values) - column.first_bit * row_bytes(field)};
   }
-  const Block offset_block = resources.memory->allocate((rows + 1) * sizeof(i32));
-  auto* offsets = reinterpret_cast<i32*>(offset_block.get());
-  offsets[0] = 0;
-
-  std::vector<std::string> pieces(divide_up(rows, piece_rows));
-  std::vector<std::size_t> starts(pieces.size() + 1);
-  const auto end_of = [&](std::size_t piece) { return smaller(rows, (piece + 1) * piece_rows); };
-  resources.pool.for_each(pieces.size(), [&](std::size_t piece, unsigned) {
-    std::string& text = pieces[piece];
-    text.resize((end_of(piece) - piece * piece_rows) * max_text_bytes(field));
-    char* out = text.data();
-    for (std::size_t row = piece * piece_rows; row < end_of(piece); ++row) {
-      if (column.has_value(row)) out = write_value(out, field, column, row);
-      offsets[row + 1] = static_cast<i32>(out - text.data());
-    }
-    text.resize(out - text.data());
-    starts[piece + 1] = text.size();
-  });
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-
-  const Block characters = resources.memory->allocate(starts.back());
-  for (std::size_t piece = 0; piece < pieces.size(); ++piece) {
-    std::memcpy(characters.get() + starts[piece], pieces[piece].data(), pieces[piece].size());
-    for (std::size_t row = piece * piece_rows; row < end_of(piece); ++row) {
-      offsets[row + 1] += static_cast<i32>(starts[piece]);
-    }
-  }
-  for (const Block& block : {offset_block, characters}) {
-    owner.buffers.push_back(block.get());
-    owner.storage.push_back(block);
-  }
+  fill_array(std::move(owner), rows, count_nulls(column, rows), out);
+  out.offset = column.first_bit;
 }
 
 }  // namespace
 
 void export_schema(const Schema& schema, ArrowSchema* out) {
   auto root = std::make_unique<Owner<ArrowSchema>>(schema.size());
-  for (std::size_t index = 0; index < schema.size(); ++index) {
-    auto child = std::make_unique<Owner<ArrowSchema>>();
-    child->name = schema[index].name;
-    fill_schema(std::move(child), format_of(schema[index].type), schema[index].nullable,
-                root->children[index]);
-  }
-  fill_schema(std::move(root), "+s", false, *out);
+  for (std::size_t index = 0; index < schema.size(); ++index)
+    describe_field(schema[index], root->children[index]);
+  fill_schema(std::move(root), "", "+s", false, *out);
 }
 
 void export_table(const Context& context, const Table& table, ArrowArray* out) {
-  const auto shared = std::make_shared<const Table>(table);
-  auto root = std::make_unique<Owner<ArrowArray>>(table.schema().size());
+  require_on_host(table);
+  struct Shared {
+    Table table;
+    std::vector<TextColumn> texts;
+  };
+  const Schema& schema = table.schema();
+  const auto is_spelled = [](const Field& field) {
+    return field.type == Type::address || field.type == Type::label;
+  };
+  std::vector<Speller> spellers;
+  for (std::size_t index = 0; index < schema.size(); ++index) {
+    if (is_spelled(schema[index])) spellers.push_back(speller_of(schema[index], table.column(index)));
+  }
+  const auto shared = std::make_shared<const Shared>(
+      Shared{.table = table, .texts = spell_columns(context.resources(), table.rows(), spellers)});
+
+  auto root = std::make_unique<Owner<ArrowArray>>(schema.size());
   root->buffers = {nullptr};
-  for (std::size_t index = 0; index < table.schema().size(); ++index) {
-    const Field& field = table.schema()[index];
+  auto text = shared->texts.begin();
+  for (std::size_t index = 0; index < schema.size(); ++index) {
     const Column& column = table.column(index);
-    auto child = std::make_unique<Owner<ArrowArray>>();
-    child->storage = {shared};
-    child->buffers = {column.validity};
-    if (field.type == Type::address || field.type == Type::label) {
-      add_text_buffers(context.resources(), field, column, table.rows(), *child);
-    } else {
-      child->buffers.push_back(column.values);
-    }
-    fill_array(std::move(child), table.rows(), count_nulls(column, table.rows()), root->children[index]);
+    share_column(schema[index], is_spelled(schema[index]) ? text++->column(column.validity) : column,
+                 table.rows(), shared, root->children[index]);
   }
   fill_array(std::move(root), table.rows(), 0, *out);
 }

@@ -20,4 +20,9 @@ struct Resources {
 /// Whether CUDA's start-up has been paid for already.
 bool gpu_is_started();
 
+/// Starts CUDA, or throws DeviceError with the reason why it cannot.
+void require_gpu();
+
+unsigned usable_cores();
+
 }  // namespace wiremill

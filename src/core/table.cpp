@@ -3,52 +3,81 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
+#include <numeric>
 #include <utility>
 
 #include "core/text.hpp"
+#include "core/types.hpp"
 #include "wiremill/error.hpp"
 
 namespace wiremill {
 
-std::size_t width_of(Type type) {
-  switch (type) {
-    case Type::label: return 1;
-    case Type::int16: return 2;
-    case Type::int32: return 4;
-    case Type::address: return sizeof(AddressBytes);
-    case Type::int64:
-    case Type::float64:
-    case Type::timestamp: break;
+namespace {
+
+/// The fewest insertions, deletions and replacements that turn one text into the other.
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> costs(to.size() + 1);
+  std::iota(costs.begin(), costs.end(), 0);
+  for (const char character : from) {
+    std::size_t diagonal = costs[0]++;
+    for (std::size_t at = 0; at < to.size(); ++at) {
+      const std::size_t replaced = diagonal + (character == to[at] ? 0 : 1);
+      diagonal = std::exchange(costs[at + 1], std::min({replaced, costs[at] + 1, costs[at + 1] + 1}));
+    }
   }
-  return 8;
+  return costs.back();
+}
+
+}  // namespace
+
+std::string_view name_of(Type type) { return traits_of(type).name; }
+
+std::size_t width_of(Type type) { return traits_of(type).width; }
+
+std::size_t index_of(const Schema& schema, std::string_view name) {
+  constexpr std::size_t most_suggestions = 3;
+  if (const auto found = std::ranges::find(schema, name, &Field::name); found != schema.end())
+    return found - schema.begin();
+  std::multimap<std::size_t, std::string_view> near;
+  for (const Field& field : schema) {
+    const std::size_t distance = edit_distance(lower_case(name), lower_case(field.name));
+    if (3 * distance <= name.size() + 2) near.emplace(distance, field.name);
+  }
+  std::string message = fmt::format("no column is named '{}'", name);
+  for (std::size_t count = 0; const auto& [distance, other] : near) {
+    if (count < most_suggestions)
+      message += fmt::format("{}'{}'", count++ == 0 ? "; the nearest: " : ", ", other);
+  }
+  throw UsageError(message);
 }
 
 Table::Table(std::shared_ptr<const Schema> schema, std::size_t rows, std::vector<Column> columns,
-             std::shared_ptr<const void> storage)
-    : schema_(std::move(schema)), rows_(rows), columns_(std::move(columns)), storage_(std::move(storage)) {
+             std::shared_ptr<const void> storage, Device device)
+    : schema_(std::move(schema)),
+      rows_(rows),
+      columns_(std::move(columns)),
+      storage_(std::move(storage)),
+      device_(device) {
   if (columns_.size() != schema_->size()) {
     throw UsageError(fmt::format("{} columns for a schema of {}", columns_.size(), schema_->size()));
   }
 }
 
-std::size_t Table::index_of(std::string_view name) const {
-  const auto found = std::ranges::find(*schema_, name, &Field::name);
-  if (found == schema_->end()) throw UsageError(fmt::format("no column is named '{}'", name));
-  return found - schema_->begin();
-}
-
-const void* Table::checked_values(std::string_view name, std::size_t width) const {
+std::span<const std::byte> Table::checked_values(std::string_view name, std::size_t width) const {
   const std::size_t index = index_of(name);
-  const std::size_t actual = width_of(schema()[index].type);
-  if (actual != width) {
-    throw UsageError(fmt::format("column '{}' has values of {} bytes, not {}", name, actual, width));
+  const Field& field = schema()[index];
+  if (field.type == Type::text || width_of(field.type) != width) {
+    throw UsageError(fmt::format("column '{}' is {}, not of {} bytes", name, name_of(field.type), width));
   }
-  return columns_[index].values;
+  return {static_cast<const std::byte*>(columns_[index].values), rows_ * row_bytes(field)};
 }
 
 std::string Table::text(std::size_t column, std::size_t row) const {
+  require_on_host(*this);
   if (!columns_[column].has_value(row)) return {};
   const Field& field = schema()[column];
+  if (field.type == Type::text) return std::string(columns_[column].text_at(row));
   std::string text(max_text_bytes(field), '\0');
   text.resize(write_value(text.data(), field, columns_[column], row) - text.data());
   return text;

@@ -3,7 +3,7 @@
 #include <array>
 #include <utility>
 
-#include "core/portable.hpp"
+#include "core/types.hpp"
 
 namespace wiremill {
 namespace {
@@ -28,22 +28,22 @@ TableLayout::TableLayout(std::shared_ptr<const Schema> schema, std::size_t rows,
   const std::size_t padded_rows = round_up(rows, 64);
   for (std::size_t column = 0; column < places_.size(); ++column) {
     const Field& field = (*schema_)[column];
-    const std::size_t size = padded_rows * width_of(field.type);
+    const std::size_t size = padded_rows * row_bytes(field);
     if (all_zero.empty() || !all_zero[column] || size > zeros_bytes) places_[column].values = reserve(size);
     if (field.nullable) places_[column].validity = reserve(padded_rows / 8);
   }
 }
 
-Table TableLayout::adopt(const Block& block, std::size_t first, std::size_t rows) const {
+Table TableLayout::adopt(const Block& block, std::size_t first, std::size_t rows, Device device) const {
   std::vector<Column> columns(places_.size());
   for (std::size_t column = 0; column < places_.size(); ++column) {
     const Place& place = places_[column];
     columns[column].values =
-        place.values ? block.get() + *place.values + first * width_of((*schema_)[column].type) : zeros();
+        place.values ? block.get() + *place.values + first * row_bytes((*schema_)[column]) : zeros();
     if (place.validity)
       columns[column].validity = reinterpret_cast<const u8*>(block.get() + *place.validity + first / 8);
   }
-  return {schema_, rows, std::move(columns), block};
+  return {schema_, rows, std::move(columns), block, device};
 }
 
 }  // namespace wiremill

@@ -26,7 +26,7 @@ class TableLayout {
   [[nodiscard]] const Place& place(std::size_t column) const { return places_[column]; }
 
   /// Rows of the table whose buffers lie in `block`. `first` is a multiple of 8.
-  [[nodiscard]] Table adopt(const Block& block, std::size_t first, std::size_t rows) const;
+  [[nodiscard]] Table adopt(const Block& block, std::size_t first, std::size_t rows, Device device) const;
 
  private:
   std::shared_ptr<const Schema> schema_;

@@ -1,6 +1,5 @@
 #include "core/text.hpp"
 
-#include <arpa/inet.h>
 #include <fmt/compile.h>
 #include <fmt/format.h>
 
@@ -11,7 +10,7 @@
 #include <chrono>
 #include <cstring>
 
-#include "core/portable.hpp"
+#include "core/types.hpp"
 
 namespace wiremill {
 namespace {
@@ -19,15 +18,26 @@ namespace {
 constexpr std::size_t max_number_bytes = 32;
 
 template <class T>
-char* write_integer(char* out, T value) {
-  return std::to_chars(out, out + max_number_bytes, value).ptr;
-}
-
-char* write_real(char* out, double value) {
+char* write_number(char* out, T value) {
   char* end = std::to_chars(out, out + max_number_bytes, value).ptr;
   // Readers that guess types from the first rows would otherwise take the column for integers.
-  if (std::none_of(out, end, [](char c) { return c == '.' || c >= 'a'; })) end = std::copy_n(".0", 2, end);
+  if (std::is_floating_point_v<T> && std::none_of(out, end, [](char c) { return c == '.' || c >= 'a'; }))
+    end = std::copy_n(".0", 2, end);
   return end;
+}
+
+char* write_number(char* out, Type type, const Column& column, std::size_t index) {
+  return visit_number(type, [&]<class T>(T) { return write_number(out, column.at<T>(index)); });
+}
+
+char* write_list(char* out, const Field& field, const Column& column, std::size_t row) {
+  *out++ = '[';
+  for (std::size_t item = 0; item < field.list_size; ++item) {
+    if (item != 0) out = std::copy_n(", ", 2, out);
+    out = write_number(out, field.type, column, row * field.list_size + item);
+  }
+  *out++ = ']';
+  return out;
 }
 
 char* write_time(char* out, Nanoseconds time) {
@@ -42,36 +52,66 @@ char* write_time(char* out, Nanoseconds time) {
                         clock.seconds().count(), clock.subseconds().count());
 }
 
-char* write_address(char* out, const AddressBytes& address) {
-  constexpr std::array<u8, 12> ipv4_prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
-  if (std::ranges::equal(ipv4_prefix, std::span(address).first<12>())) {
-    return fmt::format_to(out, FMT_COMPILE("{}.{}.{}.{}"), address[12], address[13], address[14],
-                          address[15]);
+char* write_ipv4(char* out, std::span<const u8, 4> address) {
+  // Each byte's digits and a dot, then their count. A table, because the lengths cannot be predicted.
+  static const auto spellings = [] {
+    std::array<std::array<char, 8>, 256> all{};
+    for (std::size_t byte = 0; byte < all.size(); ++byte)
+      all[byte][4] = static_cast<char>(fmt::format_to(all[byte].data(), "{}.", byte) - all[byte].data());
+    return all;
+  }();
+  for (const u8 byte : address) {
+    std::memcpy(out, spellings[byte].data(), 4);
+    out += spellings[byte][4];
   }
-  inet_ntop(AF_INET6, address.data(), out, INET6_ADDRSTRLEN);
-  return out + std::strlen(out);
+  return out - 1;
+}
+
+/// As RFC 5952 asks. inet_ntop goes through sprintf, and would take as long as computing the flows.
+char* write_ipv6(char* out, const AddressBytes& address) {
+  constexpr int groups = 8;
+  const auto group_at = [&](std::size_t group) { return address[2 * group] << 8 | address[2 * group + 1]; };
+  int gap_start = groups;
+  int gap_size = 1;
+  for (int group = 0, zeros = 0; group < groups; ++group) {
+    zeros = group_at(group) == 0 ? zeros + 1 : 0;
+    if (zeros > gap_size) gap_start = group + 1 - (gap_size = zeros);
+  }
+  for (int group = 0; group < groups; ++group) {
+    if (group == gap_start) {
+      out = std::copy_n("::", 2, out);
+      group += gap_size - 1;
+      continue;
+    }
+    if (group != 0 && group != gap_start + gap_size) *out++ = ':';
+    out = std::to_chars(out, out + 4, group_at(group), 16).ptr;
+  }
+  return out;
 }
 
 }  // namespace
 
+char* write_address(char* out, const AddressBytes& address) {
+  constexpr std::array<u8, 12> ipv4_prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+  const bool ipv4 = std::memcmp(ipv4_prefix.data(), address.data(), ipv4_prefix.size()) == 0;
+  return ipv4 ? write_ipv4(out, std::span(address).last<4>()) : write_ipv6(out, address);
+}
+
 std::size_t max_text_bytes(const Field& field) {
-  if (field.type == Type::address) return INET6_ADDRSTRLEN;
-  std::size_t longest = max_number_bytes;
+  if (field.type == Type::address) return max_address_bytes;
+  std::size_t longest = max_number_bytes * (1 + field.list_size);
   for (const std::string& label : field.labels) longest = std::max(longest, label.size());
   return longest;
 }
 
 char* write_value(char* out, const Field& field, const Column& column, std::size_t row) {
+  if (field.list_size != 0) return write_list(out, field, column, row);
   switch (field.type) {
-    case Type::int16: return write_integer(out, column.at<i16>(row));
-    case Type::int32: return write_integer(out, column.at<i32>(row));
-    case Type::int64: return write_integer(out, column.at<i64>(row));
-    case Type::float64: return write_real(out, column.at<double>(row));
     case Type::timestamp: return write_time(out, column.at<Nanoseconds>(row));
     case Type::address: return write_address(out, column.at<AddressBytes>(row));
-    case Type::label: break;
+    case Type::label: return std::ranges::copy(field.labels.at(column.at<u8>(row)), out).out;
+    default: return write_number(out, field.type, column, row);
   }
-  return std::ranges::copy(field.labels.at(column.at<u8>(row)), out).out;
 }
 
 std::string printable(std::string_view text) {

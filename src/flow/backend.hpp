@@ -74,9 +74,9 @@ class Backend {
   /// have anything but zero.
   virtual ColumnSet survey_rows(std::size_t first, std::size_t count) = 0;
 
-  /// Writes them to host memory.
+  /// Writes them to a block that lies on the host or on the back end's own device.
   virtual void write_rows(std::size_t first, std::size_t count, const ColumnPlaces& places,
-                          std::span<std::byte> block) = 0;
+                          std::span<std::byte> block, Device where) = 0;
 };
 
 std::unique_ptr<Backend> make_cpu_backend(Resources& resources, const BackendOptions& options);

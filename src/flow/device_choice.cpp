@@ -1,6 +1,6 @@
 #include "flow/device_choice.hpp"
 
-#include "wiremill/error.hpp"
+#include "wiremill/devices.hpp"
 
 #ifdef WIREMILL_WITH_CUDA
 #include "core/cuda/start.hpp"
@@ -30,8 +30,7 @@ DeviceChoice choose_device(Resources& resources, const BackendOptions& options, 
   if (asked == Device::gpu ||
       (asked == Device::automatic && gpu_should_be_faster(resources.pool.threads(), plain_records))) {
     const GpuStatus& gpu = gpu_status();
-    if (asked == Device::gpu && !gpu.usable && !gpu.full)
-      throw DeviceError("no usable GPU: " + gpu.description);
+    if (asked == Device::gpu && !gpu.full) require_gpu();
 #ifdef WIREMILL_WITH_CUDA
     if (gpu.usable && cuda::has_room_to_run()) {
       return {.device = Device::gpu, .backend = make_cuda_backend(resources, options)};

@@ -1,37 +1,17 @@
 #include "flow/engine.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <cmath>
+
 #include <numeric>
 #include <random>
 #include <utility>
 
+#include "core/placement.hpp"
 #include "flow/device_choice.hpp"
 #include "wiremill/error.hpp"
 
 namespace wiremill::flow {
 namespace {
-
-Nanoseconds to_nanoseconds(double seconds) {
-  constexpr double a_century = 3.2e9;
-  return std::llround(std::min(seconds, a_century) * one_second);
-}
-
-Rules rules_of(const FlowOptions& options, const Limits& limits) {
-  if (!(options.idle_timeout > 0)) {
-    throw UsageError(fmt::format("the idle timeout must be above 0 seconds, not {}", options.idle_timeout));
-  }
-  if (!(options.active_timeout >= 0)) {
-    throw UsageError(
-        fmt::format("the active timeout must be 0 (none) or more seconds, not {}", options.active_timeout));
-  }
-  return {
-      .idle_timeout = to_nanoseconds(options.idle_timeout),
-      .active_timeout = options.active_timeout == 0 ? end_of_time : to_nanoseconds(options.active_timeout),
-      .max_packets = limits.max_row_packets};
-}
 
 /// When an epoch's records end: the median of the last three, which one wild timestamp cannot move far.
 Nanoseconds closing_time(const Epoch& epoch) {
@@ -50,39 +30,41 @@ u64 random_hash_seed() {
 }
 
 Engine::Engine(Context context, const std::vector<CaptureInput>& inputs, const FlowOptions& options,
-               const Limits& limits)
+               const Limits& limits, const std::stop_token& cancel)
     : context_(std::move(context)),
       limits_(limits),
-      rules_(rules_of(options, limits)),
-      schema_(options),
+      settings_(options, limits.max_row_packets),
+      schema_(settings_),
+      on_cancel_(cancel, [this] { stop_.request_stop(); }),
       reader_(context_.resources().pool, inputs, options.batch_bytes, stop_.get_token()),
-      backend_(choose_backend(options)),
+      backend_(choose_backend()),
       window_(reader_, *backend_, limits.round_records, stop_) {}
 
-std::unique_ptr<Backend> Engine::choose_backend(const FlowOptions& options) {
+std::unique_ptr<Backend> Engine::choose_backend() {
   stats_.input = reader_.report();
   const u64 records = reader_.expected_plain_records();
-  const BackendOptions backend_options{
-      .decode = {.open_tunnels = options.open_tunnels,
-                 .keyed_path = (options.key.vlan ? packet::Path::vlan_bits : 0) |
-                               (options.key.tunnel ? packet::Path::tunnel_bits : 0),
-                 .keyed_interface = options.key.interface ? ~u64{0} : 0},
-      .round_records = limits_.round_records,
-      .expected_records = reader_.all_plain() ? records : ~u64{0}};
+  const BackendOptions backend_options{.decode = settings_.decode,
+                                       .round_records = limits_.round_records,
+                                       .expected_records = reader_.all_plain() ? records : ~u64{0}};
   DeviceChoice choice = choose_device(context_.resources(), backend_options, records);
   stats_.device = choice.device;
+  stats_.threads = context_.threads();
   stats_.device_note = std::move(choice.note);
   return std::move(choice.backend);
 }
 
-std::optional<Table> Engine::next() {
+std::optional<Table> Engine::next(Delivery delivery) {
   if (failure_) std::rethrow_exception(failure_);
   try {
     while (batches_.empty() && written_rows_ == finished_rows_) {
       if (!fold_round()) return std::nullopt;
     }
     if (stop_.stop_requested()) throw Cancelled();
-    if (batches_.empty()) write_batches();
+    if (batches_.empty() && delivery == Delivery::in_place && stats_.device == Device::gpu) {
+      batches_.push_back(write_batch_on_gpu());
+    } else if (batches_.empty()) {
+      write_batches();
+    }
     Table batch = std::move(batches_.front());
     batches_.pop_front();
     stats_.flows += batch.rows();
@@ -154,7 +136,7 @@ bool Engine::fold_round() {
   Round round{.number = round_,
               .first_record = round_ * limits_.round_records,
               .records = epoch->records,
-              .rules = rules_,
+              .rules = settings_.rules,
               .upcoming = {.ranges = upcoming.data(), .count = static_cast<u32>(upcoming.size())},
               .is_last = next_epoch == nullptr,
               .end_time = larger<Nanoseconds>(closing_time(*epoch), 0)};
@@ -184,11 +166,22 @@ void Engine::write_batches() {
 
   const TableLayout layout = schema_.layout_for(rows, used);
   const Block block = context_.resources().memory->allocate(layout.bytes());
-  backend_->write_rows(written_rows_, rows, schema_.places_in(layout), {block.get(), layout.bytes()});
+  backend_->write_rows(written_rows_, rows, schema_.places_in(layout), {block.get(), layout.bytes()},
+                       Device::cpu);
   written_rows_ += rows;
   for (std::size_t first = 0; first < rows; first += limits_.batch_rows) {
-    batches_.push_back(layout.adopt(block, first, smaller(limits_.batch_rows, rows - first)));
+    batches_.push_back(layout.adopt(block, first, smaller(limits_.batch_rows, rows - first), Device::cpu));
   }
+}
+
+Table Engine::write_batch_on_gpu() {
+  const std::size_t rows = smaller(limits_.batch_rows, finished_rows_ - written_rows_);
+  const TableLayout layout(schema_.schema(), rows);
+  const Block block = allocate_on(Device::gpu, context_.resources(), layout.bytes());
+  backend_->write_rows(written_rows_, rows, schema_.places_in(layout), {block.get(), layout.bytes()},
+                       Device::gpu);
+  written_rows_ += rows;
+  return layout.adopt(block, 0, rows, Device::gpu);
 }
 
 }  // namespace wiremill::flow

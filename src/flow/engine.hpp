@@ -3,6 +3,7 @@
 #include <array>
 #include <deque>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -24,33 +25,36 @@ struct Limits {
   std::size_t batch_rows = 80'000;
 };
 
+enum class Delivery : u8 { to_host, in_place };
+
 /// Drives a back end through the stream, one round at a time.
 class Engine {
  public:
   Engine(Context context, const std::vector<CaptureInput>& inputs, const FlowOptions& options,
-         const Limits& limits = {});
+         const Limits& limits = {}, const std::stop_token& cancel = {});
 
   [[nodiscard]] const Schema& schema() const { return *schema_.schema(); }
   [[nodiscard]] const FlowStats& stats() const { return stats_; }
   [[nodiscard]] Progress progress() const { return reader_.progress(); }
-  void cancel() { stop_.request_stop(); }
 
-  std::optional<Table> next();
+  std::optional<Table> next(Delivery delivery = Delivery::to_host);
 
  private:
-  std::unique_ptr<Backend> choose_backend(const FlowOptions& options);
+  std::unique_ptr<Backend> choose_backend();
   bool fold_round();
   FragmentSet collect(Epoch* epoch);
   std::vector<TimeRange> look_ahead(Epoch& epoch);
   bool is_sweep_due(const Round& round, const Epoch& epoch);
   void write_batches();
+  Table write_batch_on_gpu();
 
   Context context_;
   Limits limits_;
-  Rules rules_;
+  Settings settings_;
   FlowSchema schema_;
   FlowStats stats_;
   std::stop_source stop_;
+  std::stop_callback<std::function<void()>> on_cancel_;
   capture::Reader reader_;
   std::unique_ptr<Backend> backend_;
   Window window_;

@@ -33,7 +33,7 @@ struct FieldCollector {
   }
 };
 
-bool is_selected(const std::string& name, const FlowOptions& options) {
+bool is_selected(const std::string& name, const Settings& options) {
   if (name == "vlan" || name == "outer_vlan") return options.key.vlan;
   if (name == "tunnel_id") return options.key.tunnel;
   return name != "interface" || options.key.interface;
@@ -41,7 +41,7 @@ bool is_selected(const std::string& name, const FlowOptions& options) {
 
 }  // namespace
 
-FlowSchema::FlowSchema(const FlowOptions& options) {
+FlowSchema::FlowSchema(const Settings& settings) {
   FieldCollector collector;
   visit_columns(Flow{}, collector);
   if (collector.fields.size() != column_count) {
@@ -49,7 +49,7 @@ FlowSchema::FlowSchema(const FlowOptions& options) {
   }
   Schema schema;
   for (std::size_t index = 0; index < column_count; ++index) {
-    if (!is_selected(collector.fields[index].name, options)) continue;
+    if (!is_selected(collector.fields[index].name, settings)) continue;
     schema.push_back(std::move(collector.fields[index]));
     visit_index_.push_back(index);
   }

@@ -5,14 +5,14 @@
 
 #include "core/table_layout.hpp"
 #include "flow/row_writer.hpp"
-#include "wiremill/flow.hpp"
+#include "flow/settings.hpp"
 
 namespace wiremill::flow {
 
 /// The columns that a set of options selects.
 class FlowSchema {
  public:
-  explicit FlowSchema(const FlowOptions& options);
+  explicit FlowSchema(const Settings& settings);
 
   [[nodiscard]] const std::shared_ptr<const Schema>& schema() const { return schema_; }
 

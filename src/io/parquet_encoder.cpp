@@ -1,9 +1,13 @@
 #include <arrow/array.h>
+#include <arrow/ipc/writer.h>
 #include <arrow/memory_pool.h>
+#include <arrow/util/base64.h>
+#include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/column_writer.h>
 #include <parquet/file_writer.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "core/resources.hpp"
@@ -34,6 +38,14 @@ std::shared_ptr<parquet::WriterProperties> properties_for(const Schema& schema) 
   return builder.build();
 }
 
+/// Parquet has no list of a fixed size. Arrow's readers restore the type from a schema under this key.
+std::shared_ptr<const arrow::KeyValueMetadata> metadata_for(const Schema& schema,
+                                                            const arrow::Schema& exported) {
+  if (std::ranges::all_of(schema, [](const Field& field) { return field.list_size == 0; })) return nullptr;
+  const auto serialized = check(arrow::ipc::SerializeSchema(exported));
+  return arrow::key_value_metadata({"ARROW:schema"}, {arrow::util::base64_encode(serialized->ToString())});
+}
+
 /// Drives Parquet's column writers itself, so that they run on the context's threads and not on Arrow's.
 class ParquetEncoder final : public TableSink {
  public:
@@ -45,7 +57,8 @@ class ParquetEncoder final : public TableSink {
     std::shared_ptr<parquet::SchemaDescriptor> descriptor;
     check(parquet::arrow::ToParquetSchema(schema_.get(), *properties, *arrow_properties_, &descriptor));
     writer_ = parquet::ParquetFileWriter::Open(
-        output_, std::static_pointer_cast<parquet::schema::GroupNode>(descriptor->schema_root()), properties);
+        output_, std::static_pointer_cast<parquet::schema::GroupNode>(descriptor->schema_root()), properties,
+        metadata_for(schema, *schema_));
   }
 
   ~ParquetEncoder() override { output_->abandon(); }
@@ -55,7 +68,7 @@ class ParquetEncoder final : public TableSink {
     if (group_ == nullptr) group_ = writer_->AppendBufferedRowGroup();
     context_.resources().pool.for_each(table.schema().size(), [&](std::size_t column, unsigned) {
       write_column(*group_->column(static_cast<int>(column)), *batch->column(static_cast<int>(column)),
-                   table.column(column), table.schema()[column].nullable);
+                   table.column(column), table.schema()[column]);
     });
     if (group_->num_rows() >= row_group_rows) std::exchange(group_, nullptr)->Close();
     output_->raise_failure();
@@ -68,12 +81,20 @@ class ParquetEncoder final : public TableSink {
 
  private:
   void write_column(parquet::ColumnWriter& writer, const arrow::Array& array, const Column& column,
-                    bool nullable) const {
-    std::vector<std::int16_t> levels(nullable ? array.length() : 0);
-    for (std::size_t row = 0; row < levels.size(); ++row) levels[row] = column.has_value(row) ? 1 : 0;
+                    const Field& field) const {
     parquet::ArrowWriteContext scratch(arrow::system_memory_pool(), arrow_properties_.get());
-    check(writer.WriteArrow(nullable ? levels.data() : nullptr, nullptr, array.length(), array, &scratch,
-                            nullable));
+    if (field.list_size != 0) {
+      const arrow::Array& items = *static_cast<const arrow::FixedSizeListArray&>(array).values();
+      const std::vector<std::int16_t> present(items.length(), 1);
+      std::vector<std::int16_t> continues = present;
+      for (std::size_t at = 0; at < continues.size(); at += field.list_size) continues[at] = 0;
+      check(writer.WriteArrow(present.data(), continues.data(), items.length(), items, &scratch, false));
+      return;
+    }
+    std::vector<std::int16_t> levels(field.nullable ? array.length() : 0);
+    for (std::size_t row = 0; row < levels.size(); ++row) levels[row] = column.has_value(row) ? 1 : 0;
+    check(writer.WriteArrow(field.nullable ? levels.data() : nullptr, nullptr, array.length(), array,
+                            &scratch, field.nullable));
   }
 
   Context context_;

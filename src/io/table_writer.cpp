@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "core/types.hpp"
 #include "io/encoders.hpp"
 #include "wiremill/error.hpp"
 
@@ -26,6 +27,7 @@ class BackgroundSink final : public TableSink {
       : encoder_(std::move(encoder)), schema_(std::move(schema)) {}
 
   void write(const Table& table) override {
+    require_on_host(table);
     if (table.schema() != schema_)
       throw UsageError("a batch does not have the schema that the writer was opened with");
     wait();

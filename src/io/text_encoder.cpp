@@ -16,20 +16,53 @@
 namespace wiremill::io {
 namespace {
 
-std::string csv_cell(std::string_view text) {
-  if (text.find_first_of(",\"\r\n") == std::string_view::npos) return std::string(text);
-  std::string quoted = "\"";
-  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
+constexpr std::size_t most_bytes_per_character = 6;
+
+bool is_control(char c) { return static_cast<u8>(c) < ' ' || c == '\x7f'; }
+
+/// Text that a spreadsheet would run as a formula gets an apostrophe before it. A cell with a semicolon or a
+/// tab is quoted too, because some spreadsheets split there.
+char* write_csv_text(char* out, std::string_view text) {
+  const std::size_t first = text.find_first_not_of(' ');
+  const bool formula = first != std::string_view::npos &&
+                       std::string_view("=+-@\t\r").find(text[first]) != std::string_view::npos;
+  const bool quoted =
+      std::ranges::any_of(text, [](char c) { return c == ',' || c == '"' || c == ';' || is_control(c); });
+  if (quoted) *out++ = '"';
+  if (formula) *out++ = '\'';
+  for (const char c : text) {
+    if (c == '"') *out++ = c;
+    *out++ = c;
+  }
+  if (quoted) *out++ = '"';
+  return out;
 }
 
-std::string json_escaped(std::string_view text) {
-  std::string escaped;
+char* write_json_text(char* out, std::string_view text) {
   for (const char c : text) {
-    const bool special = c == '"' || c == '\\' || static_cast<u8>(c) < ' ';
-    escaped += special ? fmt::format("\\u{:04x}", static_cast<int>(c)) : std::string(1, c);
+    if (c == '"' || c == '\\' || is_control(c)) {
+      out = fmt::format_to(out, "\\u{:04x}", static_cast<int>(c));
+    } else {
+      *out++ = c;
+    }
   }
-  return escaped;
+  return out;
+}
+
+std::string escaped(std::string_view text, bool json) {
+  std::string out(most_bytes_per_character * text.size(), '\0');
+  out.resize((json ? write_json_text : write_csv_text)(out.data(), text) - out.data());
+  return out;
+}
+
+bool is_finite(const Field& field, const Column& column, std::size_t row) {
+  if (field.type != Type::float32 && field.type != Type::float64) return true;
+  const std::size_t items = larger(field.list_size, 1U);
+  for (std::size_t at = row * items; at < (row + 1) * items; ++at) {
+    if (!std::isfinite(field.type == Type::float32 ? column.at<float>(at) : column.at<double>(at)))
+      return false;
+  }
+  return true;
 }
 
 class TextEncoder final : public TableSink {
@@ -39,14 +72,15 @@ class TextEncoder final : public TableSink {
     for (const Field& field : schema) {
       const bool first = cells_.empty();
       Cell cell{.field = field, .prefix = first ? "" : ","};
-      for (std::string& label : cell.field.labels) label = json ? json_escaped(label) : csv_cell(label);
+      for (std::string& label : cell.field.labels) label = escaped(label, json);
       if (json) {
-        cell.prefix = fmt::format("{}\"{}\":", first ? '{' : ',', json_escaped(field.name));
-        cell.quoted =
-            field.type == Type::timestamp || field.type == Type::address || field.type == Type::label;
+        cell.prefix = fmt::format("{}\"{}\":", first ? '{' : ',', escaped(field.name, json));
+        cell.quoted = !is_number(field.type);
       } else {
-        header_ += cell.prefix + csv_cell(field.name);
+        header_ += cell.prefix + escaped(field.name, json);
+        cell.quoted = field.list_size != 0;
       }
+      if (field.type == Type::text) text_columns_.push_back(cells_.size());
       max_row_bytes_ += cell.prefix.size() + max_text_bytes(cell.field) + 2;
       cells_.push_back(std::move(cell));
     }
@@ -95,8 +129,10 @@ class TextEncoder final : public TableSink {
   void format_rows(const Table& table, std::size_t begin, std::size_t end, Piece& piece) const {
     piece.size = 0;
     for (std::size_t row = begin; row < end; ++row) {
-      if (piece.text.size() < piece.size + max_row_bytes_)
-        piece.text.resize(2 * (piece.size + max_row_bytes_));
+      std::size_t needed = piece.size + max_row_bytes_;
+      for (const std::size_t index : text_columns_)
+        needed += most_bytes_per_character * table.column(index).text_at(row).size();
+      if (piece.text.size() < needed) piece.text.resize(2 * needed);
       char* out = piece.text.data() + piece.size;
       out = json_ ? format_json(out, table, row) : format_csv(out, table, row);
       *out++ = '\n';
@@ -104,11 +140,22 @@ class TextEncoder final : public TableSink {
     }
   }
 
+  char* write_cell(char* out, const Cell& cell, const Column& column, std::size_t row) const {
+    if (cell.quoted) *out++ = '"';
+    if (cell.field.type == Type::text) {
+      out = (json_ ? write_json_text : write_csv_text)(out, column.text_at(row));
+    } else {
+      out = write_value(out, cell.field, column, row);
+    }
+    if (cell.quoted) *out++ = '"';
+    return out;
+  }
+
   char* format_csv(char* out, const Table& table, std::size_t row) const {
     for (std::size_t index = 0; index < cells_.size(); ++index) {
       const Column& column = table.column(index);
       if (index != 0) *out++ = ',';
-      if (column.has_value(row)) out = write_value(out, cells_[index].field, column, row);
+      if (column.has_value(row)) out = write_cell(out, cells_[index], column, row);
     }
     return out;
   }
@@ -118,14 +165,8 @@ class TextEncoder final : public TableSink {
       const Cell& cell = cells_[index];
       const Column& column = table.column(index);
       out = std::ranges::copy(cell.prefix, out).out;
-      if (!column.has_value(row) ||
-          (cell.field.type == Type::float64 && !std::isfinite(column.at<double>(row)))) {
-        out = std::copy_n("null", 4, out);
-        continue;
-      }
-      if (cell.quoted) *out++ = '"';
-      out = write_value(out, cell.field, column, row);
-      if (cell.quoted) *out++ = '"';
+      const bool representable = column.has_value(row) && is_finite(cell.field, column, row);
+      out = representable ? write_cell(out, cell, column, row) : std::copy_n("null", 4, out);
     }
     *out++ = '}';
     return out;
@@ -135,6 +176,7 @@ class TextEncoder final : public TableSink {
   bool json_;
   OutputFile file_;
   std::vector<Cell> cells_;
+  std::vector<std::size_t> text_columns_;
   std::string header_;  ///< Held back until there is a result, so that a failed run prints nothing.
   std::size_t max_row_bytes_ = 2;
   std::array<std::vector<Piece>, 2> waves_;

@@ -96,7 +96,7 @@ TEST(ArrowExport, AChildThatIsMovedOutKeepsTheMemoryAlive) {
   Block block = map_zeroed(layout.bytes());
   const std::weak_ptr<std::byte> watcher = block;
   ArrowArray parent{};
-  export_table(Context(), layout.adopt(block, 0, 3), &parent);
+  export_table(Context(), layout.adopt(block, 0, 3, Device::cpu), &parent);
   block.reset();
   ArrowArray child = std::exchange(*parent.children[0], {});
   parent.release(&parent);

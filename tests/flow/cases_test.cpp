@@ -101,14 +101,14 @@ TEST_P(Cases, EachInterfaceIsDecodedByItsOwnLinkType) {
       .add(t0, "usb", 2);
   EXPECT_TRUE(rows_match(rows(), {{{"fwd_packets", "1"}, {"bwd_packets", "1"}}}));
   EXPECT_EQ(run().stats.packets_skipped.at("unsupported_link"), 1);
-  settings.options.key.interface = true;
+  settings.options.key = {"interface"};
   EXPECT_TRUE(rows_match(rows(), {{{"interface", "0"}}, {{"interface", "1"}}}));
 }
 
 TEST_P(Cases, AVlanTagSplitsAFlowOnlyOnRequest) {
   capture.add(t0, Pair().datagram(up)).add(t0, Pair().datagram(down).insert(12, hex("88a8 0064 8100 e007")));
   EXPECT_TRUE(rows_match(rows(), {{{"packets", "2"}}}));
-  settings.options.key.vlan = true;
+  settings.options.key = {"vlan"};
   EXPECT_TRUE(
       rows_match(rows(), {{{"vlan", "0"}, {"outer_vlan", "0"}}, {{"vlan", "7"}, {"outer_vlan", "100"}}}));
 }
@@ -116,7 +116,7 @@ TEST_P(Cases, AVlanTagSplitsAFlowOnlyOnRequest) {
 TEST_P(Cases, ATunnelIdSplitsAFlowOnlyOnRequest) {
   capture.add(t0, vxlan(5, Pair().datagram(up))).add(t0, vxlan(70000, Pair().datagram(up)));
   EXPECT_TRUE(rows_match(rows(), {{{"packets", "2"}}}));
-  settings.options.key.tunnel = true;
+  settings.options.key = {"tunnel"};
   EXPECT_TRUE(rows_match(rows(), {{{"tunnel_id", "5"}}, {{"tunnel_id", "70000"}}}));
 }
 

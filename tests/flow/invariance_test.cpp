@@ -82,7 +82,7 @@ TEST_P(Invariance, ColumnsThatAreZeroInSomeBatches) {
 }
 
 TEST_P(Invariance, AOnePacketRowIsTheSameAloneAndBeforeAnother) {
-  settings.options.key = {.vlan = true, .tunnel = true, .interface = true};
+  settings.options.key = {"vlan", "tunnel", "interface"};
   const Pair web{.server_port = 443};
   std::vector<Bytes> frames{
       web.datagram(down), vxlan(9, Pair().datagram(down).insert(12, hex("8100 0005"))),

@@ -225,8 +225,9 @@ TEST_P(Rules, ImpossibleTimeoutsAreRefused) {
 
 TEST_P(Rules, ACancelledReaderKeepsFailing) {
   play({pair.datagram(up)});
-  FlowReader reader(Context({.device = GetParam()}), {in_memory(capture.bytes())});
-  reader.cancel();
+  const std::stop_source stop;
+  FlowReader reader(Context({.device = GetParam()}), {in_memory(capture.bytes())}, {}, stop.get_token());
+  stop.request_stop();
   EXPECT_THROW(reader.next(), Cancelled);
   EXPECT_THROW(reader.next(), Cancelled);
 }

@@ -190,7 +190,11 @@ TEST(Shortcuts, ChangeNothingInAlteredAndCutFrames) {
       const std::vector<u8> exact(bytes.begin(), bytes.begin() + captured);
       const packet::Frame trimmed = packet::trim_to_headers(exact.data(), frame);
       std::pair<packet::Packet, packet::Datagrams> whole{};
-      whole.second = packet::detail::decode_layers(exact.data(), frame, keyed_by_all, whole.first);
+      packet::HeaderCursor cursor = packet::start_of(exact.data(), frame);
+      packet::Path path;
+      whole.first.observation.skip = packet::find_ip(cursor, packet::layer_of_link(link), path);
+      if (whole.first.observation.skip == packet::Skip::none)
+        whole.second = packet::detail::decode_layers(cursor, frame, path, keyed_by_all, whole.first);
       ASSERT_EQ(fields_of(decode_exactly(bytes, frame)), fields_of(whole)) << name << ", seed " << seed;
       ASSERT_LE(trimmed.offset + trimmed.captured_bytes, captured);
       ASSERT_LE(whole.first.observation.payload_bytes, whole.first.observation.ip_bytes);

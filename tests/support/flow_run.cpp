@@ -1,5 +1,7 @@
 #include "support/flow_run.hpp"
 
+#include "wiremill/devices.hpp"
+
 namespace wiremill::test {
 
 FlowRun run_flows(Device device, const std::vector<CaptureInput>& inputs, const RunSettings& settings) {

@@ -73,6 +73,20 @@ Block allocate_pinned(std::size_t bytes) {
           }};
 }
 
+Block allocate_result(std::size_t bytes) {
+  void* memory = nullptr;
+  if (cudaMallocFromPoolAsync(&memory, larger<std::size_t>(bytes, 1), device_pool(), cudaStreamPerThread) !=
+      cudaSuccess) {
+    cudaGetLastError();
+    throw DeviceError("the GPU has no room for " + std::to_string(bytes) + " more bytes of the result");
+  }
+  check(cudaStreamSynchronize(cudaStreamPerThread), "allocate");
+  return {static_cast<std::byte*>(memory), [](std::byte* block) {
+            cudaDeviceSynchronize();
+            cudaFreeAsync(block, cudaStreamPerThread);
+          }};
+}
+
 DeviceMemory::DeviceMemory(std::size_t limit)
     : budget_(limit == 0 ? available_bytes() : smaller(limit, available_bytes())) {}
 

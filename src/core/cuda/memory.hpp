@@ -16,6 +16,10 @@ std::size_t available_bytes();
 /// Page-locked host memory. Blocks are kept for the next job, because pinning is slow.
 Block allocate_pinned(std::size_t bytes);
 
+/// GPU memory for a result, which may outlive every job. Letting it go waits for the GPU, because other
+/// libraries' kernels may still be reading it. Throws DeviceError.
+Block allocate_result(std::size_t bytes);
+
 /// Receives a small value from the device. A copy to ordinary memory would make the driver spin.
 template <class T>
 class Mailbox {

@@ -37,6 +37,18 @@ GpuStatus start() {
   return {.usable = false, .full = error == cudaErrorMemoryAllocation, .description = explain(error)};
 }
 
+std::vector<Gpu> list_gpus() {
+  std::vector<Gpu> gpus;
+  for (cudaDeviceProp found{};
+       cudaGetDeviceProperties(&found, static_cast<int>(gpus.size())) == cudaSuccess;) {
+    gpus.push_back({.name = found.name,
+                    .memory_bytes = found.totalGlobalMem,
+                    .compute_capability = std::to_string(found.major) + "." + std::to_string(found.minor)});
+  }
+  cudaGetLastError();
+  return gpus;
+}
+
 bool has_room_to_run() { return available_bytes() > 0; }
 
 }  // namespace wiremill::cuda

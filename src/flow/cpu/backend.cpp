@@ -152,7 +152,7 @@ class CpuBackend final : public Backend {
   }
 
   void write_rows(std::size_t first, std::size_t count, const ColumnPlaces& places,
-                  std::span<std::byte> block) override {
+                  std::span<std::byte> block, Device /*where*/) override {
     cpu::write_rows(resources_.pool, std::span(rows_).subspan(first, count), places, block);
   }
 

@@ -69,8 +69,7 @@ class CudaBackend final : public Backend {
     walk_keys(stream_, grouped, table, round, entries_.ensure(grouped.group_count), walked);
     sum_segments(stream_, grouped, walked, table.flows, partials_.ensure(tiles));
     walk_report_.request(stream_, walked.counts);  // It arrives while end_round waits.
-    const FoldResult result = table_.end_round(table, round);
-    return result;
+    return table_.end_round(table, round);
   }
 
   ColumnSet survey_rows(std::size_t first, std::size_t count) override {
@@ -80,10 +79,14 @@ class CudaBackend final : public Backend {
   }
 
   void write_rows(std::size_t first, std::size_t count, const ColumnPlaces& places,
-                  std::span<std::byte> block) override {
+                  std::span<std::byte> block, Device where) override {
     gpu::write_rows(stream_, table_.flows(), table_.finished_slots() + first, static_cast<u32>(count), places,
-                    rows_.ensure(block.size()));
-    downloader_.download(stream_, rows_.get(), block);
+                    where == Device::gpu ? block.data() : rows_.ensure(block.size()));
+    if (where == Device::gpu) {
+      stream_.wait();
+    } else {
+      downloader_.download(stream_, rows_.get(), block);
+    }
   }
 
  private:

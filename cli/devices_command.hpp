@@ -1,0 +1,9 @@
+#pragma once
+
+#include "command.hpp"
+
+namespace wiremill::cli {
+
+Exit run_devices();
+
+}  // namespace wiremill::cli

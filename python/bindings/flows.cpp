@@ -1,0 +1,146 @@
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+#include <unistd.h>
+
+#include <mutex>
+#include <tuple>
+#include <utility>
+
+#include "bindings.hpp"
+#include "wiremill/error.hpp"
+#include "wiremill/flow.hpp"
+
+namespace wiremill::python {
+namespace {
+
+using Bytes = nb::ndarray<const std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+/// A FlowReader that any Python thread may call, and that Ctrl-C interrupts.
+class Reader {
+ public:
+  Reader(const ContextOptions& where, const FlowOptions& options,
+         const std::vector<std::filesystem::path>& paths, std::vector<Bytes> buffers)
+      : buffers_(std::move(buffers)), running_(std::make_unique<Running>(context_for(where))) {
+    std::vector<CaptureInput> inputs(paths.begin(), paths.end());
+    for (const Bytes& buffer : buffers_)
+      inputs.emplace_back(std::as_bytes(std::span(buffer.data(), buffer.size())));
+    run_interruptibly(
+        [&] {
+          const FlowReader& reader =
+              running_->reader.emplace(running_->context, inputs, options, stop_.get_token());
+          schema_ = reader.schema();
+          stats_ = reader.stats();
+        },
+        stop_);
+  }
+
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+  ~Reader() {
+    // A forked child has none of the threads that would be waited for.
+    if (getpid() != owner_) std::ignore = running_.release();
+  }
+
+  [[nodiscard]] const Schema& schema() const { return schema_; }
+  [[nodiscard]] const FlowStats& stats() const { return stats_; }
+
+  std::optional<ExportedBatch> next() {
+    std::optional<ExportedBatch> batch;
+    with_reader([&](FlowReader& reader) {
+      if (const std::optional<Table> table = reader.next()) batch.emplace(running_->context, *table);
+    });
+    return batch;
+  }
+
+  std::optional<Table> next_in_place() {
+    std::optional<Table> table;
+    with_reader([&](FlowReader& reader) { table = reader.next_in_place(); });
+    return table;
+  }
+
+  void close() {
+    if (getpid() != owner_) return;
+    stop_.request_stop();
+    run_interruptibly([&] {
+      const std::scoped_lock lock(running_->mutex);
+      running_->reader.reset();
+    });
+    buffers_.clear();
+  }
+
+ private:
+  struct Running {
+    explicit Running(Context context) : context(std::move(context)) {}
+
+    Context context;
+    std::mutex mutex;
+    std::optional<FlowReader> reader;
+  };
+
+  void with_reader(const std::function<void(FlowReader&)>& use) {
+    if (getpid() != owner_)
+      throw UsageError("a reader cannot be used in a process that was forked after it opened");
+    FlowStats stats;
+    run_interruptibly(
+        [&] {
+          const std::scoped_lock lock(running_->mutex);
+          std::optional<FlowReader>& reader = running_->reader;
+          if (!reader) throw UsageError("the reader is closed");
+          use(*reader);
+          stats = reader->stats();
+        },
+        stop_);
+    stats_ = std::move(stats);
+  }
+
+  pid_t owner_ = getpid();
+  std::vector<Bytes> buffers_;
+  std::stop_source stop_;
+  std::unique_ptr<Running> running_;
+  // Copies that the GIL guards.
+  Schema schema_;
+  FlowStats stats_;
+};
+
+std::vector<nb::str> damage_of(const Reader& reader) {
+  std::vector<nb::str> messages;
+  for (const Damage& damage : reader.stats().input.damage) messages.push_back(to_str(damage.message()));
+  return messages;
+}
+
+std::vector<nb::str> notes_of(const Reader& reader) {
+  std::vector<nb::str> messages;
+  if (!reader.stats().device_note.empty()) messages.push_back(to_str(reader.stats().device_note));
+  for (const std::string& note : reader.stats().input.notes) messages.push_back(to_str(note));
+  return messages;
+}
+
+}  // namespace
+
+void bind_flows(nb::module_& module) {
+  nb::class_<FlowOptions>(module, "FlowOptions")
+      .def(nb::init())
+      .def_rw("idle_timeout", &FlowOptions::idle_timeout)
+      .def_rw("active_timeout", &FlowOptions::active_timeout)
+      .def_rw("key", &FlowOptions::key)
+      .def_rw("tunnels", &FlowOptions::open_tunnels);
+
+  nb::class_<Reader>(module, "FlowReader")
+      .def(nb::init<const ContextOptions&, const FlowOptions&, const std::vector<std::filesystem::path>&,
+                    std::vector<Bytes>>(),
+           nb::sig("def __init__(self, where: ContextOptions, options: FlowOptions, paths: list[str], "
+                   "buffers: list[memoryview], /) -> None"))
+      .def("schema", [](const Reader& reader) { return export_to_python(reader.schema()); })
+      .def("next", &Reader::next)
+      .def("next_in_place", &Reader::next_in_place)
+      .def("close", &Reader::close)
+      .def("stats_json",
+           [](const Reader& reader, double seconds) { return to_json(reader.stats(), seconds); })
+      .def("damage", damage_of)
+      .def("notes", notes_of);
+}
+
+}  // namespace wiremill::python

@@ -1,0 +1,71 @@
+#include <unistd.h>
+
+#include <chrono>
+#include <future>
+
+#include "bindings.hpp"
+
+namespace wiremill::python {
+namespace {
+
+/// Without the GIL. Says whether the work is done.
+bool wait_briefly(const std::future<void>& result) {
+  PyThreadState* const state = PyEval_SaveThread();
+  const bool done = result.wait_for(std::chrono::milliseconds(20)) == std::future_status::ready;
+  try {
+    PyEval_RestoreThread(state);
+  } catch (...) {
+    // At exit, Python before 3.14 unwinds its daemon threads from here, which would abort the process.
+    while (true) pause();
+  }
+  return done;
+}
+
+}  // namespace
+
+Context context_for(const ContextOptions& options) {
+  // The GIL guards these. A forked child has none of the context's threads, so it must not even free it.
+  static Context* latest = nullptr;
+  static pid_t owner = 0;
+  if (owner != getpid()) {
+    latest = new Context(options);
+    owner = getpid();
+  } else if (latest->options() != options) {
+    *latest = Context(options);
+  }
+  return *latest;
+}
+
+void run_interruptibly(const std::function<void()>& work, const std::stop_source& stop) {
+  // A thread of its own also keeps the work off whichever GPU another library has made current on this one.
+  std::future<void> result = std::async(std::launch::async, work);
+  while (!wait_briefly(result)) {
+    if (PyErr_CheckSignals() == 0) continue;
+    const auto raised = std::make_exception_ptr(nb::python_error());
+    stop.request_stop();
+    while (!wait_briefly(result)) {
+    }
+    std::rethrow_exception(raised);
+  }
+  result.get();
+}
+
+nb::str to_str(std::string_view text) {
+  PyObject* decoded =
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace");
+  if (decoded == nullptr) throw nb::python_error();
+  return nb::steal<nb::str>(decoded);
+}
+
+}  // namespace wiremill::python
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
+  using namespace wiremill::python;
+  nb::set_leak_warnings(false);  // They would blame this module for whatever a user's script leaves alive.
+  module.attr("version") = to_str(wiremill::version());
+  bind_errors();
+  bind_devices(module);
+  bind_tables(module);
+  bind_matrices(module);
+  bind_flows(module);
+}

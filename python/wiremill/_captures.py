@@ -1,0 +1,49 @@
+"""From what a user names to the paths and buffers that hold captures."""
+
+import errno
+import glob
+import os
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from ._errors import UsageError
+
+Capture: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
+Captures: TypeAlias = Capture | Iterable[Capture]
+
+
+def expand(name: str) -> list[str]:
+    """Do a shell's work on `~` and wildcards, unless a file has this very name."""
+    if os.path.lexists(name):
+        return [name]
+    name = os.path.expanduser(name)  # noqa: PTH111
+    if os.path.lexists(name) or glob.escape(name) == name:
+        return [name]
+    if matches := glob.glob(name, recursive=True):  # noqa: PTH207
+        return matches
+    raise FileNotFoundError(errno.ENOENT, "No file matches", name)
+
+
+def bytes_of(capture: object) -> memoryview | None:
+    try:
+        view = memoryview(capture)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return None
+    return view.cast("B") if view.itemsize == 1 and view.c_contiguous else None
+
+
+def paths_and_buffers(captures: Captures) -> tuple[list[str], list[memoryview]]:
+    # A file object is iterable too, but its lines are no captures.
+    several = (
+        isinstance(captures, Iterable) and not isinstance(captures, str) and not hasattr(captures, "read")
+    )
+    items: Iterable[object] = captures if several and bytes_of(captures) is None else [captures]  # type: ignore[assignment]
+    paths, buffers = [], []
+    for capture in items:
+        if isinstance(capture, str | os.PathLike):
+            paths += expand(os.fsdecode(capture))
+        elif (view := bytes_of(capture)) is not None:
+            buffers.append(view)
+        else:
+            raise UsageError(f"a capture is a path or bytes, not {type(capture).__name__}")
+    return paths, buffers

@@ -1,0 +1,147 @@
+"""Captures to flow tables."""
+
+import json
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Self, TypeVar
+
+import pyarrow as pa
+
+from . import _core
+from ._captures import Captures, paths_and_buffers
+from ._errors import DamageWarning, WiremillWarning, warn
+from ._options import DEVICE, Device, arguments_of, filled, name_list
+
+DEFAULTS = _core.FlowOptions()
+
+Batch = TypeVar("Batch")
+
+
+class FlowReader:
+    """The flows of a set of captures, one batch at a time, and the stats of the run.
+
+    Iterating gives pyarrow.RecordBatch objects. Memory follows the open flows, not the size of the input.
+
+    Parameters
+    ----------
+    captures
+        A path, folder or glob, a capture's bytes, or a list of these. All are merged by time.
+    idle_timeout
+        Seconds of silence that end a flow.
+    active_timeout
+        Seconds after which a flow continues in a new row; 0 is never.
+    key
+        Any of "vlan", "tunnel" and "interface": they tell flows apart too, and become columns.
+    tunnels
+        Whether to look inside tunnels, or to count each as one flow.
+    device
+        "auto" takes the GPU when that should be faster; "gpu" without one raises DeviceError.
+    threads
+        Worker threads; one for each core by default.
+    gpu_memory
+        The most bytes of GPU memory to work in. What does not fit goes to host memory.
+
+    Warns
+    -----
+    DamageWarning
+        For each file that is cut, damaged or unreadable. The result holds the rest.
+    """
+
+    __module__ = "wiremill"
+
+    def __init__(
+        self,
+        captures: Captures,
+        *,
+        idle_timeout: float = DEFAULTS.idle_timeout,
+        active_timeout: float = DEFAULTS.active_timeout,
+        key: str | Iterable[str] | None = None,
+        tunnels: bool = DEFAULTS.tunnels,
+        device: Device = DEVICE,
+        threads: int | None = None,
+        gpu_memory: int | None = None,
+    ) -> None:
+        self._started = time.perf_counter()
+        self._ended: float | None = None
+        self._told = {DamageWarning: 0, WiremillWarning: 0}
+        where = filled(_core.ContextOptions(), device=device, threads=threads, gpu_memory=gpu_memory)
+        options = filled(
+            _core.FlowOptions(),
+            idle_timeout=idle_timeout,
+            active_timeout=active_timeout,
+            key=name_list(key),
+            tunnels=tunnels,
+        )
+        self._reader = _core.FlowReader(where, options, *paths_and_buffers(captures))
+        self.schema: pa.Schema = pa.schema(self._reader.schema())
+        self._warn()
+
+    @property
+    def stats(self) -> dict[str, Any]:
+        """What `wiremill flows --stats` writes. Complete once every batch has been read."""
+        seconds = (self._ended or time.perf_counter()) - self._started
+        stats: dict[str, Any] = json.loads(self._reader.stats_json(seconds))
+        return stats
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> pa.RecordBatch:
+        batch = self._advance(self._reader.next)
+        if batch is None:
+            raise StopIteration
+        return pa.record_batch(batch)
+
+    def read_all(self) -> pa.Table:
+        """The rows that have not been read yet."""
+        return pa.Table.from_batches(list(self), self.schema)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return pa.RecordBatchReader.from_batches(self.schema, self).__arrow_c_stream__(requested_schema)
+
+    def close(self) -> None:
+        """Stop reading, and free the threads, files and memory now."""
+        self._reader.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _tables_in_place(self) -> Iterator[_core.Table]:
+        return iter(lambda: self._advance(self._reader.next_in_place), None)
+
+    def _advance(self, read: Callable[[], Batch | None]) -> Batch | None:
+        if self._ended is not None:
+            return None
+        batch = read()
+        if batch is None:
+            self._ended = time.perf_counter()
+            self.close()
+        self._warn()
+        return batch
+
+    def _warn(self) -> None:
+        found = {DamageWarning: self._reader.damage(), WiremillWarning: self._reader.notes()}
+        for category, messages in found.items():
+            for message in messages[self._told[category] :]:
+                self._told[category] += 1
+                warn(message, category)
+
+
+@arguments_of(FlowReader)
+def flows(*arguments: Any, **options: Any) -> pa.Table:
+    """Compute one row of features for each bidirectional flow.
+
+    pandas, Polars and DuckDB take the table as it is. Numbers and times are not copied on the way.
+    """
+    with FlowReader(*arguments, **options) as reader:
+        return reader.read_all()
+
+
+@arguments_of(FlowReader)
+def stream_flows(*arguments: Any, **options: Any) -> pa.RecordBatchReader:
+    """Yield the rows of `flows` in batches, in memory that follows the open flows and not the input."""
+    reader = FlowReader(*arguments, **options)
+    return pa.RecordBatchReader.from_batches(reader.schema, reader)

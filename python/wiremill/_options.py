@@ -1,0 +1,50 @@
+"""Keyword arguments into the library's option structs, which hold the defaults."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Literal, ParamSpec, TypeVar, cast
+
+from . import _core
+from ._errors import UsageError
+
+Device = Literal["auto", "cpu", "gpu"]
+
+CONTEXT = _core.ContextOptions()
+DEVICE = cast(Device, CONTEXT.device)
+
+Options = TypeVar("Options")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def filled(options: Options, **values: object) -> Options:
+    """Set each value that is not None."""
+    for name, value in values.items():
+        try:
+            if value is not None:
+                setattr(options, name, value)
+        except TypeError:
+            raise UsageError(f"{name} cannot be {value!r}") from None
+    return options
+
+
+def name_list(names: str | Iterable[str] | None) -> list[str] | None:
+    """A string is a list with commas, as on the command line."""
+    if isinstance(names, str):
+        return names.split(",")
+    return None if names is None else list(names)
+
+
+def arguments_of(
+    model: Callable[Arguments, object],
+) -> Callable[[Callable[..., Result]], Callable[Arguments, Result]]:
+    """Give a function that forwards its arguments the signature and the parameter list of `model`."""
+
+    def decorate(function: Callable[..., Result]) -> Callable[Arguments, Result]:
+        returns = inspect.signature(function).return_annotation
+        vars(function)["__signature__"] = inspect.signature(model).replace(return_annotation=returns)
+        _, heading, parameters = (inspect.getdoc(model) or "").partition("\n\nParameters\n")
+        function.__doc__ = (inspect.getdoc(function) or "") + heading + parameters
+        return function
+
+    return decorate

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "flow/rules.hpp"
+#include "packet/decode.hpp"
+#include "wiremill/flow.hpp"
+
+namespace wiremill::flow {
+
+struct KeyFields {
+  bool vlan = false;
+  bool tunnel = false;
+  bool interface = false;
+};
+
+/// FlowOptions, checked and in the engine's terms.
+struct Settings {
+  /// Throws UsageError.
+  Settings(const FlowOptions& options, u32 max_row_packets);
+
+  KeyFields key;
+  packet::DecodeOptions decode;
+  Rules rules;
+};
+
+}  // namespace wiremill::flow
