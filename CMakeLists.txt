@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(wiremill VERSION 0.1.0 DESCRIPTION "A C++ and CUDA engine for network data" LANGUAGES CXX)
 
 set(WIREMILL_CUDA AUTO CACHE STRING "Build the GPU back end: ON, OFF, or AUTO for when nvcc is found")
-option(WIREMILL_PYTHON "Build the Python package" ${SKBUILD})
+option(WIREMILL_PYTHON "Build the Python package" OFF)
 option(WIREMILL_DEVELOPER "Build the tests, benchmarks and tools" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)

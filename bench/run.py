@@ -89,7 +89,7 @@ def python(captures: Captures, _shapes: list[str], scratch: Path) -> None:
             print_row(name, device, f"{native:.1f}", f"{flows:.1f}", f"{flows / native:.2f}", f"{matrix:.1f}")
     if "NFStream" in peers.installed():
         ours = statistics.median(time_python("flows", made["office 1 GB"], 5, device="cpu"))
-        theirs, _ = peers.nfstream(made["office 1 GB"], scratch)
+        theirs, _ = peers.nfstream(made["office 1 GB"].path, scratch)
         print(f"\noffice 1 GB on the CPU: {ours:.3f} s; NFStream {theirs:.1f} s ({theirs / ours:.0f}x)")
 
 

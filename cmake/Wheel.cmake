@@ -4,8 +4,8 @@ set(command_libraries lib/wiremill)
 set_target_properties(wiremill_command PROPERTIES INSTALL_RPATH $ORIGIN/../${command_libraries})
 set_target_properties(wiremill wiremill_io PROPERTIES INSTALL_RPATH $ORIGIN)
 install(TARGETS wiremill_command DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
-install(TARGETS wiremill wiremill_io DESTINATION ${SKBUILD_DATA_DIR}/${command_libraries} COMPONENT python NAMELINK_SKIP)
-install(TARGETS wiremill DESTINATION wiremill/lib COMPONENT python NAMELINK_SKIP)
+install(TARGETS wiremill wiremill_io LIBRARY DESTINATION ${SKBUILD_DATA_DIR}/${command_libraries} COMPONENT python NAMELINK_SKIP)
+install(TARGETS wiremill LIBRARY DESTINATION wiremill/lib COMPONENT python NAMELINK_SKIP)
 
 # Unlike RUNPATH, RPATH also serves the libraries' own libraries, and wins over LD_LIBRARY_PATH.
 foreach(target wiremill wiremill_io wiremill_command _core)

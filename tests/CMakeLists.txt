@@ -2,6 +2,7 @@ add_executable(wiremill-tests
   support/flow_run.cpp
   support/random_traffic.cpp
   core/core_test.cpp
+  core/matrix_test.cpp
   packet/decode_test.cpp
   capture/reader_test.cpp
   flow/cases_test.cpp

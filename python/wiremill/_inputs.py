@@ -1,4 +1,4 @@
-"""From other libraries' tables and arrays to wiremill's, without copying. Every feature takes data this way."""
+"""From other libraries' tables and arrays to wiremill's, without copying."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -45,39 +45,45 @@ def batches_of(data: Any) -> pa.RecordBatchReader:
     return table.to_reader()
 
 
-def tables_of(data: Any, wanted: list[str] | None) -> Iterator[_core.Table]:
-    """The batches of a table, then an empty one if there were none.
-
-    Columns of a type that the library lacks are left out, unless they are wanted by name.
-    """
-    empty = True
-    if isinstance(data, FlowReader):
-        for table in data._tables_in_place():
-            empty = False
-            yield table
-        data = data.schema.empty_table()
-    batches = batches_of(data)
-    index = (batches.schema.pandas_metadata or {}).get("index_columns", [])
-    types = {}
-    for place, field in enumerate(batches.schema):
+def choose_columns(schema: pa.Schema, wanted: list[str] | None) -> dict[int, pa.DataType]:
+    """The places of the wanted columns, or else of those with numbers, and the types to read them as."""
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    # The library reports an unknown name, and needs the others to suggest some.
+    keeps_all = not set(wanted or []) <= set(schema.names)
+    chosen = {}
+    for place, field in enumerate(schema):
         kind = readable_type(field.type)
-        named = field.name in (wanted or [])
-        if kind is None and named:
-            raise UsageError(f"column '{field.name}' is {field.type}, which cannot be read")
-        if kind is not None and (named or field.name not in index):
-            types[place] = kind
-    names = [batches.schema.names[place] for place in types]
-    for batch in batches:
-        if batch.num_rows:
-            empty = False
-            columns = [cast(batch.column(place), kind) for place, kind in types.items()]
-            yield _core.Table(pa.record_batch(columns, names=names))
-    if empty:
-        yield _core.Table(pa.record_batch([pa.array([], kind) for kind in types.values()], names=names))
+        if wanted and field.name in wanted:
+            if kind is None:
+                raise UsageError(f"column '{field.name}' is {field.type}, which cannot be read")
+            chosen[place] = kind
+        elif kind is not None and field.name not in index:
+            is_number = kind != pa.string() and not pa.types.is_timestamp(kind)
+            if keeps_all or (is_number and not wanted):
+                chosen[place] = kind
+    return chosen
 
 
-def cast(column: pa.Array, kind: pa.DataType) -> pa.Array:
-    return column if column.type == kind else column.cast(kind)
+def tables_of(data: Any, wanted: list[str] | None) -> Iterator[_core.Table]:
+    """A table's batches: at least one, so that its columns are known."""
+    if isinstance(data, FlowReader):
+        tables = data._tables_in_place()
+        schema = data.schema
+    else:
+        batches = batches_of(data)
+        schema = batches.schema
+        columns = choose_columns(schema, wanted)
+        tables = (imported(batch, columns) for batch in batches if batch.num_rows)
+    yield next(tables, None) or imported(
+        pa.RecordBatch.from_pylist([], schema), choose_columns(schema, wanted)
+    )
+    yield from tables
+
+
+def imported(batch: pa.RecordBatch, columns: dict[int, pa.DataType]) -> _core.Table:
+    arrays = [batch.column(place) for place in columns]
+    arrays = [a if a.type == kind else a.cast(kind) for a, kind in zip(arrays, columns.values(), strict=True)]
+    return _core.Table(pa.record_batch(arrays, names=[batch.field(place).name for place in columns]))
 
 
 def view_of(data: Any) -> _core.Matrix:

@@ -1,3 +1,4 @@
+#include <arpa/inet.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 
 #include "core/output_file.hpp"
 #include "core/parallel_sort.hpp"
+#include "core/portable.hpp"
 #include "core/table_layout.hpp"
 #include "core/text.hpp"
 #include "wiremill/arrow.hpp"
@@ -78,6 +80,23 @@ TEST(Text, SpellsValues) {
             "192.0.2.10");
 }
 
+TEST(Text, SpellsAddressesAsTheCLibraryDoes) {
+  for (unsigned seed = 0; seed < 2000; ++seed) {
+    std::mt19937 random(seed);
+    AddressBytes address{};
+    for (u8& byte : address) byte = random() % 4 == 0 ? random() >> random() % 32 : 0;
+    std::array<char, INET6_ADDRSTRLEN> expected{};
+    const std::string_view text = inet_ntop(AF_INET6, address.data(), expected.data(), expected.size());
+    // It has dots in a form that RFC 4291 withdrew.
+    if (text.find('.') == std::string_view::npos) {
+      ASSERT_EQ(one_value(Type::address, address).text(0, 0), text);
+    }
+    std::fill_n(std::fill_n(address.begin(), 10, 0), 2, 0xff);
+    ASSERT_EQ(one_value(Type::address, address).text(0, 0),
+              inet_ntop(AF_INET, &address[12], expected.data(), expected.size()));
+  }
+}
+
 TEST(Text, DisarmsControlCharacters) {
   EXPECT_EQ(printable("a\x1b[2J\n\xc2\x9b caf\xc3\xa9"), "a\\x1b[2J\\x0a\\x9b caf\xc3\xa9");
 }
@@ -104,6 +123,37 @@ TEST(ArrowExport, AChildThatIsMovedOutKeepsTheMemoryAlive) {
   EXPECT_FALSE(watcher.expired());
   child.release(&child);
   EXPECT_TRUE(watcher.expired());
+}
+
+TEST(ArrowImport, ASliceComesBackAsItWent) {
+  const std::array<i32, 5> offsets{0, 1, 3, 3, 6};
+  const std::array<i16, 8> items{1, 2, 3, 4, 5, 6, 7, 8};
+  const std::array<float, 4> reals{0.5, 1.5, 0, 3};
+  const u8 validity = 0b1011;
+  const Schema schema{{.name = "text", .type = Type::text, .nullable = true},
+                      {.name = "pair", .type = Type::int16, .list_size = 2},
+                      {.name = "real", .type = Type::float32, .nullable = true}};
+  Table table(std::make_shared<Schema>(schema), 4,
+              {{.values = "abbccc", .validity = &validity, .offsets = offsets.data()},
+               {.values = items.data()},
+               {.values = reals.data(), .validity = &validity}},
+              nullptr);
+  for (int trip = 0; trip < 2; ++trip) {
+    ArrowSchema described{};
+    ArrowArray array{};
+    export_schema(schema, &described);
+    export_table(Context(), table, &array);
+    array.offset = 1;
+    --array.length;
+    table = import_table(described, &array);
+    described.release(&described);
+  }
+  EXPECT_EQ(table.schema(), schema);
+  std::string cells;
+  for (std::size_t row = 0; row < table.rows(); ++row) {
+    for (std::size_t column = 0; column < schema.size(); ++column) cells += table.text(column, row) + '|';
+  }
+  EXPECT_EQ(cells, "|[5, 6]||ccc|[7, 8]|3.0|");
 }
 
 class OutputFileTest : public testing::Test {

@@ -1,4 +1,4 @@
-"""Installs the package as users do. Each case builds everything, so they run only if WIREMILL_TEST_PIP is set."""
+"""Installs the package as users do. Each case builds everything, so they wait for WIREMILL_TEST_PIP."""
 
 import os
 import shutil
