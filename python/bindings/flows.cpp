@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
 
+#include <future>
 #include <mutex>
 #include <tuple>
 #include <utility>
@@ -40,25 +41,31 @@ class Reader {
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
   ~Reader() {
-    // A forked child has none of the threads that would be waited for.
-    if (getpid() != owner_) std::ignore = running_.release();
+    if (getpid() == owner_) {
+      stop_.request_stop();
+    } else {
+      std::ignore = running_.release();  // A forked child has none of the threads that would be waited for.
+    }
   }
 
   [[nodiscard]] const Schema& schema() const { return schema_; }
   [[nodiscard]] const FlowStats& stats() const { return stats_; }
 
+  /// The batch after it is computed while this one is exported and used.
   std::optional<ExportedBatch> next() {
     std::optional<ExportedBatch> batch;
-    with_reader([&](FlowReader& reader) {
-      if (const std::optional<Table> table = reader.next()) batch.emplace(running_->context, *table);
+    advance(false, [&](const Table& table) {
+      running_->ahead = std::async(std::launch::async, &Running::step, running_.get(), false);
+      batch.emplace(running_->context, table);
     });
     return batch;
   }
 
+  /// Once a batch has gone to the host, all do, so that they can be gathered.
   std::optional<Table> next_in_place() {
-    std::optional<Table> table;
-    with_reader([&](FlowReader& reader) { table = reader.next_in_place(); });
-    return table;
+    std::optional<Table> result;
+    advance(true, [&](const Table& table) { result = table; });
+    return result;
   }
 
   void close() {
@@ -66,34 +73,46 @@ class Reader {
     stop_.request_stop();
     run_interruptibly([&] {
       const std::scoped_lock lock(running_->mutex);
+      running_->ahead = {};
       running_->reader.reset();
     });
     buffers_.clear();
   }
 
  private:
+  struct Step {
+    std::optional<Table> table;
+    FlowStats stats;
+  };
+
   struct Running {
     explicit Running(Context context) : context(std::move(context)) {}
 
+    Step step(bool in_place) {
+      if (!reader) throw UsageError("the reader is closed");
+      on_host = on_host || !in_place;
+      return {.table = on_host ? reader->next() : reader->next_in_place(), .stats = reader->stats()};
+    }
+
     Context context;
     std::mutex mutex;
+    bool on_host = false;
     std::optional<FlowReader> reader;
+    std::future<Step> ahead;
   };
 
-  void with_reader(const std::function<void(FlowReader&)>& use) {
+  void advance(bool in_place, const std::function<void(const Table&)>& use) {
     if (getpid() != owner_)
       throw UsageError("a reader cannot be used in a process that was forked after it opened");
-    FlowStats stats;
+    Step step;
     run_interruptibly(
         [&] {
           const std::scoped_lock lock(running_->mutex);
-          std::optional<FlowReader>& reader = running_->reader;
-          if (!reader) throw UsageError("the reader is closed");
-          use(*reader);
-          stats = reader->stats();
+          step = running_->ahead.valid() ? running_->ahead.get() : running_->step(in_place);
+          if (step.table) use(*step.table);
         },
         stop_);
-    stats_ = std::move(stats);
+    stats_ = std::move(step.stats);
   }
 
   pid_t owner_ = getpid();
