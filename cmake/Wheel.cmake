@@ -1,6 +1,6 @@
 # The wheel holds the module and the native command, each with its own copy of the libraries that it needs:
 # pip puts the two in folders whose distance is not known in advance.
-set(command_libraries lib/wiremill)
+set(command_libraries libexec/wiremill) # pip install --target drops lib/.
 set_target_properties(wiremill_command PROPERTIES INSTALL_RPATH $ORIGIN/../${command_libraries})
 set_target_properties(wiremill wiremill_io PROPERTIES INSTALL_RPATH $ORIGIN)
 install(TARGETS wiremill_command DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)

@@ -39,4 +39,4 @@ endforeach()
 nanobind_add_stub(python_stub MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package} DEPENDS _core)
 
 install(TARGETS _core DESTINATION wiremill COMPONENT python EXCLUDE_FROM_ALL)
-install(FILES ${sources} ${package}/_core.pyi DESTINATION wiremill COMPONENT python EXCLUDE_FROM_ALL)
+install(FILES ${package}/_core.pyi DESTINATION wiremill COMPONENT python EXCLUDE_FROM_ALL)

@@ -32,7 +32,7 @@ struct Matrix {
 struct MatrixOptions {
   /// float32 or float64.
   Type type = Type::float32;
-  /// What stands for a null.
+  /// What stands for a null or a NaN.
   double missing = std::numeric_limits<double>::quiet_NaN();
   /// The columns to take from a table, in this order; if empty, all that hold numbers.
   std::vector<std::string> columns;

@@ -104,13 +104,15 @@ void bind_matrices(nb::module_& module) {
       .def("__init__",
            [](Matrix* self, nb::handle source) {
              Foreign array;
-             if (!nb::try_cast(source, array, false))
-               throw UsageError("an array must hold numbers in this machine's byte order");
+             if (!nb::try_cast(source, array, false)) {
+               throw UsageError(std::string("an array must hold numbers in this machine's byte order, not ") +
+                                nb::str(nb::getattr(source, "dtype", source.type())).c_str());
+             }
              new (self) Matrix(view_of(array));
            })
       .def_ro("rows", &Matrix::rows)
       .def_ro("columns", &Matrix::columns)
-      .def_ro("names", &Matrix::names)
+      .def_rw("names", &Matrix::names)
       .def_prop_ro("dtype", [](const Matrix& matrix) { return name_of(matrix.type); })
       .def_prop_ro("device", [](const Matrix& matrix) { return name_of(matrix.device); })
       .def("shares_memory_with", [](const Matrix& a, const Matrix& b) { return a.storage == b.storage; })

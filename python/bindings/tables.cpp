@@ -1,4 +1,7 @@
 // Tables cross to and from Python through the Arrow PyCapsule interface.
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
 #include <memory>
 #include <utility>
 
@@ -61,6 +64,13 @@ void bind_tables(nb::module_& module) {
           "__arrow_c_array__",
           [](ExportedBatch& self, nb::handle /*requested*/) -> nb::object { return self.take(); },
           nb::arg("requested_schema") = nb::none());
+
+  module.def("require_columns",
+             [](const std::vector<std::string>& present, const std::vector<std::string>& wanted) {
+               Schema schema;
+               for (const std::string& name : present) schema.push_back({.name = name});
+               for (const std::string& name : wanted) index_of(schema, name);
+             });
 
   nb::class_<Table>(module, "Table").def("__init__", [](Table* self, nb::handle batch) {
     const nb::object capsules = batch.attr("__arrow_c_array__")();

@@ -1,7 +1,11 @@
 """Captures to flow tables."""
 
+import atexit
 import json
+import os
+import threading
 import time
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeVar
 
@@ -63,6 +67,7 @@ class FlowReader:
     ) -> None:
         self._started = time.perf_counter()
         self._ended: float | None = None
+        self._advancing = threading.RLock()
         self._told = {DamageWarning: 0, WiremillWarning: 0}
         where = filled(_core.ContextOptions(), device=device, threads=threads, gpu_memory=gpu_memory)
         options = filled(
@@ -74,6 +79,7 @@ class FlowReader:
         )
         self._reader = _core.FlowReader(where, options, *paths_and_buffers(captures))
         self.schema: pa.Schema = pa.schema(self._reader.schema())
+        OPEN_READERS.add(self)
         self._warn()
 
     @property
@@ -101,6 +107,7 @@ class FlowReader:
 
     def close(self) -> None:
         """Stop reading, and free the threads, files and memory now."""
+        OPEN_READERS.discard(self)
         self._reader.close()
 
     def __enter__(self) -> Self:
@@ -113,14 +120,15 @@ class FlowReader:
         return iter(lambda: self._advance(self._reader.next_in_place), None)
 
     def _advance(self, read: Callable[[], Batch | None]) -> Batch | None:
-        if self._ended is not None:
-            return None
-        batch = read()
-        if batch is None:
-            self._ended = time.perf_counter()
-            self.close()
-        self._warn()
-        return batch
+        with self._advancing:
+            if self._ended is not None:
+                return None
+            batch = read()
+            if batch is None:
+                self._ended = time.perf_counter()
+                self.close()
+            self._warn()
+            return batch
 
     def _warn(self) -> None:
         found = {DamageWarning: self._reader.damage(), WiremillWarning: self._reader.notes()}
@@ -128,6 +136,20 @@ class FlowReader:
             for message in messages[self._told[category] :]:
                 self._told[category] += 1
                 warn(message, category)
+
+
+OPEN_READERS: weakref.WeakSet[FlowReader] = weakref.WeakSet()
+os.register_at_fork(after_in_child=OPEN_READERS.clear)
+
+
+@atexit.register
+def close_readers() -> None:
+    """Arrow's threads read ahead, and at exit Arrow waits for them, when they can no longer get the GIL."""
+    unfinished = list(OPEN_READERS)
+    for reader in unfinished:
+        reader.close()
+    if unfinished:
+        time.sleep(0.1)  # Such a thread now gets an error, and needs the GIL a few more times to leave.
 
 
 @arguments_of(FlowReader)

@@ -20,6 +20,8 @@ def readable_type(kind: pa.DataType) -> pa.DataType | None:
     """The type that the library reads such a column as, or None."""
     if pa.types.is_dictionary(kind):
         return readable_type(kind.value_type)
+    if isinstance(kind, pa.BaseExtensionType):
+        return readable_type(kind.storage_type)
     if pa.types.is_boolean(kind):
         return pa.uint8()
     if pa.types.is_float16(kind):
@@ -34,10 +36,19 @@ def readable_type(kind: pa.DataType) -> pa.DataType | None:
     return kind if pa.types.is_integer(item) or item in (pa.float32(), pa.float64()) else None
 
 
-def batches_of(data: Any) -> pa.RecordBatchReader:
+def holds_numbers(kind: pa.DataType) -> bool:
+    read_as = readable_type(kind)
+    return read_as not in (None, pa.string()) and not (
+        pa.types.is_timestamp(read_as) or pa.types.is_null(kind)
+    )
+
+
+def batches_of(data: Any, wanted: list[str] | None) -> pa.RecordBatchReader:
     if isinstance(data, pa.RecordBatchReader):
         return data
-    if hasattr(data, "columns") or hasattr(data, "schema"):
+    if wanted and type(data).__name__ == "DataFrame" and set(wanted) <= set(data.columns):
+        data = data[list(dict.fromkeys(wanted))]  # Its other columns may hold what Arrow cannot.
+    if hasattr(type(data), "columns") or hasattr(type(data), "schema"):
         is_stream = hasattr(data, "__arrow_c_stream__")
         return pa.RecordBatchReader.from_stream(data) if is_stream else pa.table(data).to_reader()
     chunks = pa.chunked_array(data if hasattr(data, "__arrow_c_stream__") else [pa.array(data)])
@@ -48,8 +59,6 @@ def batches_of(data: Any) -> pa.RecordBatchReader:
 def choose_columns(schema: pa.Schema, wanted: list[str] | None) -> dict[int, pa.DataType]:
     """The places of the wanted columns, or else of those with numbers, and the types to read them as."""
     index = (schema.pandas_metadata or {}).get("index_columns", [])
-    # The library reports an unknown name, and needs the others to suggest some.
-    keeps_all = not set(wanted or []) <= set(schema.names)
     chosen = {}
     for place, field in enumerate(schema):
         kind = readable_type(field.type)
@@ -57,32 +66,35 @@ def choose_columns(schema: pa.Schema, wanted: list[str] | None) -> dict[int, pa.
             if kind is None:
                 raise UsageError(f"column '{field.name}' is {field.type}, which cannot be read")
             chosen[place] = kind
-        elif kind is not None and field.name not in index:
-            is_number = kind != pa.string() and not pa.types.is_timestamp(kind)
-            if keeps_all or (is_number and not wanted):
-                chosen[place] = kind
+        elif not wanted and holds_numbers(field.type) and field.name not in index:
+            chosen[place] = kind
     return chosen
 
 
 def tables_of(data: Any, wanted: list[str] | None) -> Iterator[_core.Table]:
     """A table's batches: at least one, so that its columns are known."""
-    if isinstance(data, FlowReader):
-        tables = data._tables_in_place()
-        schema = data.schema
+    source = data if isinstance(data, FlowReader) else batches_of(data, wanted)
+    schema = source.schema
+    _core.require_columns(schema.names, wanted or [])
+    columns = choose_columns(schema, wanted)
+    if isinstance(source, FlowReader):
+        tables = source._tables_in_place()
     else:
-        batches = batches_of(data)
-        schema = batches.schema
-        columns = choose_columns(schema, wanted)
-        tables = (imported(batch, columns) for batch in batches if batch.num_rows)
-    yield next(tables, None) or imported(
-        pa.RecordBatch.from_pylist([], schema), choose_columns(schema, wanted)
-    )
+        tables = (imported(batch, columns) for batch in source if batch.num_rows)
+    yield next(tables, None) or imported(pa.RecordBatch.from_pylist([], schema), columns)
     yield from tables
 
 
+def converted(array: pa.Array, kind: pa.DataType) -> pa.Array:
+    if isinstance(array, pa.ExtensionArray):
+        array = array.storage
+    if isinstance(array, pa.DictionaryArray):
+        return converted(array.dictionary, kind).take(array.indices)
+    return array if array.type == kind else array.cast(kind)
+
+
 def imported(batch: pa.RecordBatch, columns: dict[int, pa.DataType]) -> _core.Table:
-    arrays = [batch.column(place) for place in columns]
-    arrays = [a if a.type == kind else a.cast(kind) for a, kind in zip(arrays, columns.values(), strict=True)]
+    arrays = [converted(batch.column(place), kind) for place, kind in columns.items()]
     return _core.Table(pa.record_batch(arrays, names=[batch.field(place).name for place in columns]))
 
 

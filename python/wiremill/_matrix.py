@@ -8,7 +8,7 @@ from ._errors import UsageError
 from ._inputs import is_table, tables_of, view_of
 from ._options import DEVICE, Device, filled, name_list
 
-RealType = Literal["float32", "float64"]
+RealType = Literal["float32", "float64"] | type
 
 DEFAULTS = _core.MatrixOptions()
 DTYPE = cast(RealType, DEFAULTS.dtype)
@@ -53,6 +53,9 @@ class Matrix:
             f"<wiremill.Matrix {self.shape[0]} x {self.shape[1]} {self.dtype} on the {self.device.upper()}>"
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restored, (self.__array__(), self.columns)
+
     def __dlpack__(self, **options: Any) -> Any:
         return self._array.__dlpack__(**options)
 
@@ -68,7 +71,14 @@ class Matrix:
         on_host = (
             matrix(self, dtype=cast(RealType, self.dtype), device="cpu") if self.device == "gpu" else self
         )
-        return (numpy.array if copy else numpy.asarray)(numpy.from_dlpack(on_host), dtype=dtype)
+        array = on_host._array if isinstance(on_host._array, numpy.ndarray) else numpy.from_dlpack(on_host)
+        return (numpy.array if copy else numpy.asarray)(array, dtype=dtype)
+
+
+def restored(array: Any, columns: list[str]) -> Matrix:
+    made = matrix(array, dtype=array.dtype)
+    made._values.names = columns
+    return made
 
 
 def matrix(
@@ -93,7 +103,7 @@ def matrix(
     dtype
         "float32" or "float64".
     missing
-        What stands for a null.
+        What stands for a null or a NaN.
     device
         "auto" leaves the result where the data lies; "cpu" and "gpu" move it.
     threads
@@ -103,11 +113,13 @@ def matrix(
     names = name_list(columns)
     if names == []:
         raise UsageError("columns is empty")
-    type_name = getattr(dtype, "__name__", str(dtype).removeprefix("torch."))
+    type_name = "float64" if dtype is float else getattr(dtype, "__name__", str(dtype).removeprefix("torch."))
     options = filled(_core.MatrixOptions(), columns=names, dtype=type_name, missing=missing)
     if is_table(data):
         return Matrix(_core.convert_tables(where, options, list(tables_of(data, names))))
     given = view_of(data)
+    if isinstance(data, Matrix):
+        given.names = data.columns
     made = _core.convert_matrix(where, options, given)
     if not made.shares_memory_with(given):
         return Matrix(made)

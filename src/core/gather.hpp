@@ -1,6 +1,7 @@
 // Converting columns of any numeric type into the rows of a matrix.
 #pragma once
 
+#include <cmath>
 #include <span>
 
 #include "core/types.hpp"
@@ -16,7 +17,8 @@ struct StridedColumn {
   template <class From, class To>
   [[nodiscard]] WIREMILL_HD_INLINE To read(std::size_t row, To missing) const {
     const From value = static_cast<const From*>(column.values)[static_cast<std::ptrdiff_t>(row) * stride];
-    return column.has_value(row) ? static_cast<To>(value) : missing;
+    const auto real = static_cast<To>(value);
+    return column.has_value(row) && !std::isnan(real) ? real : missing;
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <utility>
 
 #include "core/gather.hpp"
@@ -140,7 +141,7 @@ Matrix to_matrix(const Context& context, const Matrix& input, const MatrixOption
   const bool packed = (input.columns <= 1 || input.column_stride == 1) &&
                       (input.rows <= 1 || std::cmp_equal(input.row_stride, input.columns));
   Matrix matrix = input;
-  if (!packed || input.type != options.type) {
+  if (!packed || input.type != options.type || !std::isnan(options.missing)) {
     std::vector<StridedColumn> sources;
     const std::ptrdiff_t step = input.column_stride * static_cast<std::ptrdiff_t>(width_of(input.type));
     for (std::ptrdiff_t column = 0; std::cmp_less(column, input.columns); ++column) {

@@ -1,4 +1,5 @@
 import decimal
+import pickle
 
 import numpy as np
 import pyarrow as pa
@@ -83,6 +84,7 @@ def test_other_arrow_types():
             "text": pa.array(["a", "b", None], pa.large_string()),
             "coded": pa.array([7, None, 7]).dictionary_encode(),
             "money": [decimal.Decimal("1.5")] * 3,
+            "nothing": [None] * 3,
             "ragged": [[1], [], [2, 3]],
             "time": pa.array([1, 2, 3], pa.timestamp("s")),
             "pair": pa.array([[1, 2], [3, 4], [5, 6]], pa.list_(pa.int16(), 2)),
@@ -98,6 +100,9 @@ def test_pandas_frames_without_their_index():
     frame = pandas.DataFrame({"a": [1, 2, 3], "b": [0.5, None, 2], "c": list("xyz")}, index=[9, 4, 7])
     assert_holds(wiremill.matrix(frame), [[1, 0.5], [2, np.nan], [3, 2]])
     assert_holds(wiremill.matrix(frame["a"]), [[1], [2], [3]])
+    frame["anything"] = [object(), 1, "x"]
+    assert_holds(wiremill.matrix(frame, columns=["a", "a"]), [[1, 1], [2, 2], [3, 3]])
+    assert_holds(wiremill.matrix(pandas.Series([1], index=["schema"])), [[1]])
 
 
 def test_polars_frames():
@@ -138,6 +143,19 @@ def test_an_array_that_fits_is_not_copied_and_stays_read_only():
     assert not column.flags.writeable
 
 
+def test_nan_counts_as_missing_wherever_it_comes_from(device):
+    values = np.array([1, np.nan], "float32")
+    for data in (values, pa.array(values), wiremill.matrix(values, device=device)):
+        assert_holds(wiremill.matrix(data, missing=0), [[1], [0]])
+
+
+def test_the_names_survive_moving_and_pickling(device):
+    made = wiremill.matrix(pa.table({"a": [1], "b": [2]}), dtype=float, device=device)
+    for copy in (wiremill.matrix(made, dtype=np.float64, device="cpu"), pickle.loads(pickle.dumps(made))):
+        assert copy.columns == ["a", "b"]
+        assert_holds(copy, [[1, 2]], "float64")
+
+
 def test_a_result_outlives_its_matrix():
     arrays = [np.asarray(wiremill.matrix(np.full((600_000, 2), n))) for n in range(3)]
     assert [(array.min(), array.max()) for array in arrays] == [(0, 0), (1, 1), (2, 2)]
@@ -158,6 +176,7 @@ def test_a_result_outlives_its_matrix():
         (np.zeros(3, "complex64"), {}, "must hold"),
         (np.zeros(3, ">f4"), {}, "byte order"),
         (np.frombuffer(bytes(9), "float32", offset=1), {}, "aligned|byte order"),
+        (np.array(["x", 1], object), {}, "not object"),
         (np.ma.masked_equal([1, 2], 2), {}, "mask"),
         ("day.pcap", {}, "not str"),
     ],

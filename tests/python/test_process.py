@@ -106,6 +106,21 @@ def test_the_interpreter_may_exit_in_the_middle_of_work(sample, pipe):
     assert run(program, sample, pipe) == "done"
 
 
+def test_the_interpreter_may_exit_while_arrow_reads_ahead(generate):
+    program = """
+        import pyarrow.dataset
+        print(pyarrow.dataset.Scanner.from_batches(wiremill.stream_flows(sys.argv[1])).head(1).num_rows)
+    """
+    assert run(program, generate("probes", "--bytes=5e7")) == "1"
+
+
+def test_threads_may_share_a_reader(generate):
+    reader = wiremill.FlowReader(generate("probes", "--bytes=2e7"))
+    with ThreadPoolExecutor(4) as pool:
+        rows = sum(pool.map(lambda _: sum(batch.num_rows for batch in reader), range(4)))
+    assert rows == reader.stats["flows"] > 200_000
+
+
 def test_a_stream_needs_no_more_memory_for_a_longer_capture(generator):
     program = """
         import resource
