@@ -6,6 +6,7 @@ add_executable(wiremill_command
   preview.cpp
   process.cpp
   progress_bar.cpp
+  rotation.cpp
   terminal.cpp)
 set_target_properties(wiremill_command PROPERTIES OUTPUT_NAME wiremill)
 target_link_libraries(wiremill_command PRIVATE wiremill_io wiremill_internals CLI11::CLI11 )

@@ -3,12 +3,13 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
-
 #include <optional>
 
 #include "core/output_file.hpp"
 #include "output.hpp"
+#include "process.hpp"
 #include "progress_bar.hpp"
 #include "terminal.hpp"
 #include "wiremill/error.hpp"
@@ -16,10 +17,84 @@
 namespace wiremill::cli {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
+std::vector<CaptureInput> inputs_of(const FlowsArguments& arguments) {
+  if (!arguments.live.interface.empty()) return {arguments.live};
+  if (arguments.captures.empty()) throw UsageError("name a CAPTURE, or an interface with -i (see --help)");
+  std::vector<CaptureInput> inputs;
+  for (const std::string& capture : arguments.captures) {
+    if (capture == "-" && isatty(STDIN_FILENO) != 0)
+      throw UsageError("standard input is a terminal, not a capture");
+    inputs.emplace_back(std::filesystem::path(capture));
+  }
+  return inputs;
+}
+
+FlowOptions options_of(const FlowsArguments& arguments) {
+  FlowOptions options = arguments.options;
+  options.layout = parse_layout(arguments.layout);
+  if (!arguments.labels.empty()) {
+    const auto table = open_table_reader(arguments.labels, LabelSchedule::is_column);
+    options.labels = std::make_shared<LabelSchedule>(*table, arguments.labels, arguments.label_options);
+  }
+  return options;
+}
+
+/// What a terminal shows, as far as the table has it and there is room.
+std::vector<std::string> preview_columns(const FlowOptions& options) {
+  if (!options.columns.empty()) return options.columns;
+  if (options.layout == Layout::cicflowmeter || options.layout == Layout::cicflowmeter_v4) {
+    return {"Src IP",   "Src Port",    "Dst IP",           "Dst Port",          "Protocol",
+            "Label",    "server_name", "Total Fwd Packet", "Total Bwd packets", "Flow Duration",
+            "Timestamp"};
+  }
+  return {"src_ip",
+          "src_port",
+          "dst_ip",
+          "dst_port",
+          "protocol",
+          "label",
+          "server_name",
+          "dns_query",
+          "packets",
+          "ip_bytes",
+          "duration",
+          "start_time",
+          "end_reason",
+          "bidirectional_packets",
+          "bidirectional_bytes",
+          "bidirectional_duration_ms"};
+}
+
+void copy_rows(FlowReader& reader, TableSink& sink) {
+  std::uint64_t drops_told = 0;
+  Clock::time_point quiet_until;
+  while (const std::optional<Table> batch = reader.next()) {
+    sink.write(*batch);
+    const std::uint64_t drops = reader.progress().packets_dropped;
+    if (drops == drops_told || Clock::now() < quiet_until) continue;
+    say(fmt::format("{} dropped so far; a larger --buffer or a --filter may help",
+                    counted(drops_told = drops, "packet")));
+    quiet_until = Clock::now() + std::chrono::seconds(10);
+  }
+}
+
+void report_labels(const LabelSchedule& labels, const std::vector<std::uint64_t>& counts) {
+  constexpr std::size_t most_lines = 40;
+  const std::vector<LabelRule>& rules = labels.rules();
+  for (std::size_t index = 0; index < std::min(rules.size(), most_lines); ++index)
+    say(fmt::format("row {} ({}): {}", rules[index].row, rules[index].label, counted(counts[index], "flow")));
+  if (rules.size() > most_lines)
+    say(fmt::format("--stats has the other {}", counted(rules.size() - most_lines, "rule")));
+  say(fmt::format("no rule ({}): {}", labels.default_label(), counted(counts.back(), "flow")));
+}
+
 std::string summary(const FlowStats& stats, double seconds) {
   std::string line = fmt::format("{} from {} in {:.3f} s on the {}", counted(stats.flows, "flow"),
                                  counted(stats.packets_read, "packet"), seconds,
                                  stats.device == Device::gpu ? "GPU" : "CPU");
+  if (stats.packets_dropped) line += fmt::format("; {} dropped", grouped_digits(*stats.packets_dropped));
   const char* separator = "; skipped: ";
   for (const auto& [reason, count] : stats.packets_skipped) {
     line += fmt::format("{}{} {}", std::exchange(separator, ", "), grouped_digits(count), reason);
@@ -30,38 +105,37 @@ std::string summary(const FlowStats& stats, double seconds) {
 }  // namespace
 
 Exit run_flows(const FlowsArguments& arguments, const CommonOptions& common) {
-  const auto started = std::chrono::steady_clock::now();
+  const Clock::time_point started = Clock::now();
   const Context context = common.make_context();
-
-  const Output output(common);
-  std::vector<CaptureInput> inputs;
-  for (const std::string& capture : arguments.captures) {
-    if (capture == "-" && isatty(STDIN_FILENO) != 0)
-      throw UsageError("standard input is a terminal, not a capture");
-    inputs.emplace_back(std::filesystem::path(capture));
-  }
+  const bool live = !arguments.live.interface.empty();
+  const Output output(common, {.live = live, .rotate_seconds = arguments.rotate_seconds});
+  const std::vector<CaptureInput> inputs = inputs_of(arguments);
   output.protect(arguments.captures);
+  output.protect({arguments.labels});
+  const FlowOptions options = options_of(arguments);
 
-  FlowReader reader(context, inputs, arguments.options);
+  FlowReader reader(context, inputs, options);
   output.protect(reader.stats().input.paths);
   if (!reader.stats().device_note.empty()) say(reader.stats().device_note);
   std::optional<OutputFile> stats_file;
   if (!common.stats.empty()) stats_file.emplace(common.stats);
-  const auto sink = output.open(context, reader.schema(),
-                                {"src_ip", "src_port", "dst_ip", "dst_port", "protocol", "packets",
-                                 "ip_bytes", "duration", "start_time", "end_reason"});
+  std::optional<StopOnSignal> stopper;
+  if (live) stopper.emplace([&] { reader.stop(); });
+  const auto sink = output.open(context, reader.schema(), preview_columns(options));
+  if (live && !common.quiet) say(fmt::format("capturing on {}; Ctrl-C ends it", arguments.live.interface));
   {
     const ProgressBar bar([&] { return reader.progress(); }, !common.quiet && !output.streams_to_terminal());
-    while (const std::optional<Table> batch = reader.next()) sink->write(*batch);
+    copy_rows(reader, *sink);
   }
   sink->finish();
 
   const FlowStats& stats = reader.stats();
-  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
+  const double seconds = std::chrono::duration<double>(Clock::now() - started).count();
   if (stats_file) {
     stats_file->write(to_json(stats, seconds));
     stats_file->commit();
   }
+  if (stats.labels && !common.quiet) report_labels(*stats.labels, stats.label_counts);
   for (const std::string& note : stats.input.notes) say(note);
   for (const Damage& damage : stats.input.damage) say(damage.message());
   if (!common.quiet) say(summary(stats, seconds));

@@ -10,7 +10,11 @@ namespace wiremill::cli {
 
 struct FlowsArguments {
   std::vector<std::string> captures;
-
+  LiveInput live;
+  unsigned rotate_seconds = 0;
+  std::string layout{name_of(FlowOptions{}.layout)};
+  std::string labels;
+  LabelOptions label_options;
   FlowOptions options;
 };
 

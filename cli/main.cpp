@@ -1,5 +1,6 @@
 // The command line. This is the only file that includes CLI11, which is slow to compile.
 #include <CLI/CLI.hpp>
+#include <climits>
 #include <exception>
 #include <new>
 #include <string>
@@ -14,7 +15,18 @@
 namespace wiremill::cli {
 namespace {
 
+CLI::Option* add_list(CLI::App& command, const std::string& name, std::vector<std::string>& list,
+                      const std::string& help) {
+  return command.add_option(name, list, help)->delimiter(',')->allow_extra_args(false);
+}
+
+CLI::Option* add_count(CLI::App& command, const std::string& name, unsigned& count, unsigned most,
+                       const std::string& help) {
+  return command.add_option(name, count, help)->check(CLI::Range(1U, most).description(""))->type_name("N");
+}
+
 void add_common_options(CLI::App& command, CommonOptions& options) {
+  command.option_defaults()->group("Options");
   command
       .add_option("-o,--output", options.output,
                   "A .parquet, .arrow, .csv or .jsonl file. Without it, a terminal gets a preview and a pipe "
@@ -26,9 +38,8 @@ void add_common_options(CLI::App& command, CommonOptions& options) {
   command.add_option("--device", options.device, "auto, cpu or gpu")
       ->type_name("DEVICE")
       ->capture_default_str();
-  command.add_option("--threads", options.threads, "Worker threads; one for each core by default")
-      ->check(CLI::Range(1U, max_threads).description(""))
-      ->type_name("N");
+  add_count(command, "--threads", options.threads, max_threads,
+            "Worker threads; one for each core by default");
   command
       .add_option("--gpu-memory", options.gpu_memory,
                   "Take at most this much GPU memory, such as 2GiB; the rest goes to host memory")
@@ -37,31 +48,101 @@ void add_common_options(CLI::App& command, CommonOptions& options) {
   command.add_flag("--quiet", options.quiet, "Show no progress bar and no summary");
 }
 
-CLI::App& add_flows(CLI::App& app, FlowsArguments& arguments) {
-  CLI::App& command =
-      *app.add_subcommand("flows", "Turn packet captures into one row of features for each flow");
-  FlowOptions& options = arguments.options;
+void add_input_options(CLI::App& command, FlowsArguments& arguments) {
+  command.option_defaults()->group("Input");
+  CLI::Option* captures =
+      command
+          .add_option("CAPTURE", arguments.captures,
+                      "pcap or pcapng files, compressed or not; folders; - for standard input")
+          ->type_name("");
   command
-      .add_option("CAPTURE", arguments.captures,
-                  "pcap or pcapng files, compressed or not; folders; - for standard input")
-      ->required()
-      ->type_name("");
+      .add_option("--filter", arguments.options.filter,
+                  "Take only the packets that a BPF expression passes, as in tcpdump")
+      ->type_name("BPF");
+  CLI::Option* interface =
+      command.add_option("-i,--interface", arguments.live.interface, "Capture live, until Ctrl-C")
+          ->type_name("NAME")
+          ->excludes(captures);
+  command.add_option("--duration", arguments.live.duration, "End the live capture after this many seconds")
+      ->type_name("S")
+      ->needs(interface);
+  command
+      .add_option("--buffer", arguments.live.buffer_bytes,
+                  "The kernel's buffer for a live capture, such as 512MiB")
+      ->transform(CLI::AsSizeValue(true).description(""))
+      ->type_name("SIZE")
+      ->needs(interface);
+  add_count(command, "--rotate", arguments.rotate_seconds, INT_MAX,
+            "Start a new output file every S seconds; -o may hold %Y, %H and so on")
+      ->type_name("S")
+      ->needs(interface);
+}
+
+void add_flow_options(CLI::App& command, FlowOptions& options) {
+  command.option_defaults()->group("What a flow is");
   command.add_option("--idle-timeout", options.idle_timeout, "Seconds of silence that end a flow")
       ->type_name("S")
       ->capture_default_str();
   command
       .add_option("--active-timeout", options.active_timeout,
-                  "Seconds after which a flow continues in a new row; 0 is never")
-      ->type_name("S")
+                  "Seconds after which a flow continues in a new row; 0 is never. 1800, or 120 in "
+                  "CICFlowMeter's layouts")
+      ->type_name("S");
+  add_list(command, "--key", options.key,
+           "Also tell flows apart by vlan, tunnel or interface (a list with commas)")
+      ->type_name("FIELDS");
+  command.add_flag_function(
+      "--tunnels,!--no-tunnels", [&options](std::int64_t count) { options.open_tunnels = count > 0; },
+      "Look inside tunnels, or count each as one flow. On, except in CICFlowMeter's layouts");
+  add_count(command, "--early", options.early, INT_MAX,
+            "Give out each row as soon as it has N packets, and skip the rest of them");
+}
+
+void add_column_options(CLI::App& command, FlowsArguments& arguments) {
+  command.option_defaults()->group("Columns");
+  FlowOptions& options = arguments.options;
+  command
+      .add_option("--layout", arguments.layout,
+                  "native, cicflowmeter, cicflowmeter-v4 or nfstream: whose columns and rules to use")
+      ->type_name("NAME")
       ->capture_default_str();
   command
-      .add_option("--key", options.key,
-                  "Also tell flows apart by vlan, tunnel or interface (a list with commas)")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->type_name("FIELDS");
-  command.add_flag("--tunnels,!--no-tunnels", options.open_tunnels,
-                   "Look inside tunnels (the default), or count each as one flow");
+      .add_option(
+          "--accounting-mode", options.accounting_mode,
+          "With nfstream, sizes are of the frame (0), the IP packet (1), its contents (2) or the payload (3)")
+      ->type_name("MODE")
+      ->capture_default_str();
+  add_list(command, "--columns", options.columns,
+           "Compute only these columns, in this order (a list with commas)")
+      ->type_name("NAMES");
+  command.add_flag(
+      "--names", options.names,
+      "Add the TLS or QUIC server name, ALPN, JA4, the DNS query, the HTTP host and Community ID");
+  add_count(command, "--sequence", options.sequence, max_sequence,
+            "Add the directions, sizes and gaps of the first N packets");
+  CLI::Option* labels = command
+                            .add_option("--labels", arguments.labels,
+                                        "Add a label from a schedule: a table of label, start, end, src_ip, "
+                                        "dst_ip, src_port, dst_port, protocol")
+                            ->type_name("FILE");
+  command
+      .add_option("--timezone", arguments.label_options.timezone,
+                  "The zone of the schedule's times, such as UTC, America/Halifax or -03:00")
+      ->type_name("ZONE")
+      ->needs(labels);
+  command
+      .add_option("--default-label", arguments.label_options.default_label, "For flows that no rule matches")
+      ->type_name("TEXT")
+      ->capture_default_str()
+      ->needs(labels);
+}
+
+CLI::App& add_flows(CLI::App& app, FlowsArguments& arguments) {
+  CLI::App& command =
+      *app.add_subcommand("flows", "Turn packet captures into one row of features for each flow");
+  add_input_options(command, arguments);
+  add_flow_options(command, arguments.options);
+  add_column_options(command, arguments);
   return command;
 }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "preview.hpp"
+#include "rotation.hpp"
 #include "wiremill/error.hpp"
 
 namespace wiremill::cli {
@@ -38,8 +39,8 @@ bool outputs_collide(const std::string& a, const std::string& b) {
 
 }  // namespace
 
-Output::Output(const CommonOptions& options)
-    : path_(options.output.empty() ? "-" : options.output), stats_path_(options.stats) {
+Output::Output(const CommonOptions& options, Delivery delivery)
+    : delivery_(delivery), path_(options.output.empty() ? "-" : options.output), stats_path_(options.stats) {
   std::error_code ignored;
   if (!options.format.empty()) {
     format_ = parse_table_format(options.format);
@@ -48,6 +49,8 @@ Output::Output(const CommonOptions& options)
   } else if (!options.output.empty() || isatty(STDOUT_FILENO) == 0) {
     format_ = fs::path(path_).has_extension() ? table_format_of(path_) : TableFormat::csv;
   }
+  if (delivery.rotate_seconds != 0 && (path_ == "-" || fs::is_other(path_, ignored)))
+    throw UsageError("--rotate needs a file name: give one with -o");
   if (streams_to_terminal() && (format_ == TableFormat::parquet || format_ == TableFormat::arrow)) {
     throw UsageError("a terminal cannot show this format: name a file with -o");
   }
@@ -69,12 +72,21 @@ void Output::protect(const std::vector<std::string>& inputs) const {
   }
 }
 
-bool Output::streams_to_terminal() const { return format_ && path_ == "-" && isatty(STDOUT_FILENO) != 0; }
+bool Output::streams_to_terminal() const {
+  return (format_ || delivery_.live) && path_ == "-" && isatty(STDOUT_FILENO) != 0;
+}
 
 std::unique_ptr<TableSink> Output::open(const Context& context, const Schema& schema,
-                                        std::vector<std::string> preview_columns) const {
-  return format_ ? open_table_writer(context, schema, path_, *format_)
-                 : open_preview(schema, std::move(preview_columns));
+                                        const std::vector<std::string>& preview_columns) const {
+  if (!format_) return (delivery_.live ? open_ticker : open_preview)(schema, preview_columns);
+  // A rotated file is for another program to pick up, so it too must appear whole.
+  const Visibility visibility =
+      delivery_.live && delivery_.rotate_seconds == 0 ? Visibility::as_written : Visibility::when_whole;
+  const OpenSink open_file = [=, format = *format_](const std::string& path) {
+    return open_table_writer(context, schema, path, format, visibility);
+  };
+  return delivery_.rotate_seconds != 0 ? open_rotating(path_, delivery_.rotate_seconds, open_file)
+                                       : open_file(path_);
 }
 
 }  // namespace wiremill::cli

@@ -10,11 +10,17 @@
 
 namespace wiremill::cli {
 
+struct Delivery {
+  /// Whether rows are wanted as they come.
+  bool live = false;
+  unsigned rotate_seconds = 0;
+};
+
 /// Where a command's table goes, as -o and --format say.
 class Output {
  public:
   /// Throws UsageError.
-  explicit Output(const CommonOptions& options);
+  Output(const CommonOptions& options, Delivery delivery);
 
   /// Throws UsageError if writing the table or the stats would replace one of these files.
   void protect(const std::vector<std::string>& inputs) const;
@@ -23,9 +29,10 @@ class Output {
 
   /// A terminal gets a preview of `preview_columns`, unless a format was asked for.
   [[nodiscard]] std::unique_ptr<TableSink> open(const Context& context, const Schema& schema,
-                                                std::vector<std::string> preview_columns) const;
+                                                const std::vector<std::string>& preview_columns) const;
 
  private:
+  Delivery delivery_;
   std::string path_;
   std::string stats_path_;
   std::optional<TableFormat> format_;  ///< Absent for the preview.

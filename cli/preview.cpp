@@ -1,7 +1,7 @@
 #include "preview.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
+
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,63 +17,128 @@ namespace {
 constexpr std::size_t preview_rows = 20;
 
 std::string cell_text(const Table& table, std::size_t column, std::size_t row) {
-  if (table.schema()[column].type == Type::float64 && table.column(column).has_value(row)) {
+  const Field& field = table.schema()[column];
+  if (field.type == Type::float64 && field.list_size == 0 && table.column(column).has_value(row)) {
     return fmt::format("{:.3f}", table.column(column).at<double>(row));
   }
   return printable(table.text(column, row));
 }
 
-class Preview final : public TableSink {
+struct Shown {
+  std::size_t index;
+  std::size_t width;
+  bool is_text;
+};
+
+using Line = std::vector<std::string>;
+
+/// Lines up cells under their names.
+class Grid {
  public:
-  Preview(const Schema& schema, std::vector<std::string> names) : column_count_(schema.size()) {
-    for (std::string& name : names) {
-      const Type type = std::ranges::find(schema, name, &Field::name)->type;
-      columns_.push_back({.cells = {std::move(name)}, .is_text = !is_number(type)});
+  Grid(const Schema& schema, const std::vector<std::string>& names) {
+    for (const std::string& name : names) {
+      const auto field = std::ranges::find(schema, name, &Field::name);
+      if (field == schema.end()) continue;
+      header.push_back(name);
+      columns.push_back({.index = static_cast<std::size_t>(field - schema.begin()),
+                         .width = name.size(),
+                         .is_text = !is_number(field->type) || field->list_size != 0});
     }
   }
 
+  [[nodiscard]] Line cells_of(const Table& table, std::size_t row) const {
+    Line cells;
+    for (const Shown& column : columns) cells.push_back(cell_text(table, column.index, row));
+    return cells;
+  }
+
+  void drop_what_does_not_fit() {
+    std::size_t used = columns[0].width;
+    std::size_t kept = 1;
+    while (kept < columns.size() && (used += 2 + columns[kept].width) <= terminal_width(STDOUT_FILENO))
+      ++kept;
+    columns.resize(kept);
+  }
+
+  [[nodiscard]] std::string format(const Line& cells) const {
+    std::string line;
+    for (std::size_t at = 0; const Shown& column : columns) {
+      if (at != 0) line += "  ";
+      line += fmt::format(fmt::runtime(column.is_text ? "{:<{}}" : "{:>{}}"), cells[at++], column.width);
+    }
+    return line + '\n';
+  }
+
+  std::vector<Shown> columns;
+  Line header;
+};
+
+class Preview final : public TableSink {
+ public:
+  Preview(const Schema& schema, const std::vector<std::string>& names)
+      : column_count_(schema.size()), grid_(schema, names) {}
+
   void write(const Table& table) override {
-    for (std::size_t row = 0; row < table.rows() && rows_ + row < preview_rows; ++row) {
-      for (Shown& column : columns_)
-        column.cells.push_back(cell_text(table, table.index_of(column.cells[0]), row));
+    for (std::size_t row = 0; row < table.rows() && lines_.size() < preview_rows; ++row) {
+      for (std::size_t at = 0; const std::string& cell : lines_.emplace_back(grid_.cells_of(table, row))) {
+        std::size_t& width = grid_.columns[at++].width;
+        width = std::max(width, cell.size());
+      }
     }
     rows_ += table.rows();
   }
 
   void finish() override {
-    std::vector<std::string> lines(std::min(rows_, preview_rows) + 1);
-    std::size_t shown = 0;
-    for (const Shown& column : columns_) {
-      const std::size_t width = std::ranges::max(column.cells, {}, &std::string::size).size();
-      if (shown != 0 && lines[0].size() + 2 + width > terminal_width(STDOUT_FILENO)) break;
-      for (std::size_t line = 0; line < lines.size(); ++line) {
-        const std::string& cell = column.cells[line];
-        lines[line] += shown == 0 ? "" : "  ";
-        lines[line] +=
-            column.is_text ? fmt::format("{:<{}}", cell, width) : fmt::format("{:>{}}", cell, width);
-      }
-      ++shown;
-    }
-    OutputFile("-").write(fmt::format("{}\n\nShowing {} of {} and {} of {}. To save all: -o FILE.parquet\n",
-                                      fmt::join(lines, "\n"), lines.size() - 1, counted(rows_, "row"), shown,
+    grid_.drop_what_does_not_fit();
+    std::string text = grid_.format(grid_.header);
+    for (const Line& line : lines_) text += grid_.format(line);
+    OutputFile("-").write(fmt::format("{}\nShowing {} of {} and {} of {}. To save all: -o FILE.parquet\n",
+                                      text, lines_.size(), counted(rows_, "row"), grid_.columns.size(),
                                       counted(column_count_, "column")));
   }
 
  private:
-  struct Shown {
-    std::vector<std::string> cells;  ///< The name, then the values.
-    bool is_text;
-  };
-
   std::size_t column_count_;
-  std::vector<Shown> columns_;
+  Grid grid_;
+  std::vector<Line> lines_;
   std::size_t rows_ = 0;
+};
+
+class Ticker final : public TableSink {
+ public:
+  Ticker(const Schema& schema, const std::vector<std::string>& names) : grid_(schema, names) {
+    // The values are not known yet, so these suit the usual ones.
+    for (Shown& column : grid_.columns) {
+      const Type type = schema[column.index].type;
+      column.width =
+          std::max<std::size_t>(column.width, type == Type::timestamp || type == Type::text ? 30 : 0);
+      column.width = std::max<std::size_t>(column.width, column.is_text ? 15 : 0);
+    }
+    grid_.drop_what_does_not_fit();
+  }
+
+  void write(const Table& table) override {
+    std::string text = std::exchange(started_, true) ? "" : grid_.format(grid_.header);
+    for (std::size_t row = 0; row < table.rows(); ++row) text += grid_.format(grid_.cells_of(table, row));
+    terminal_.write(text);
+  }
+
+  void finish() override {}
+
+ private:
+  Grid grid_;
+  bool started_ = false;
+  OutputFile terminal_{"-"};
 };
 
 }  // namespace
 
-std::unique_ptr<TableSink> open_preview(const Schema& schema, std::vector<std::string> columns) {
-  return std::make_unique<Preview>(schema, std::move(columns));
+std::unique_ptr<TableSink> open_preview(const Schema& schema, const std::vector<std::string>& columns) {
+  return std::make_unique<Preview>(schema, columns);
+}
+
+std::unique_ptr<TableSink> open_ticker(const Schema& schema, const std::vector<std::string>& columns) {
+  return std::make_unique<Ticker>(schema, columns);
 }
 
 }  // namespace wiremill::cli

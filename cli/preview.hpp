@@ -1,3 +1,4 @@
+// Sinks that print for a person to read: of `columns`, those that the table has and that fit the terminal.
 #pragma once
 
 #include <memory>
@@ -8,7 +9,10 @@
 
 namespace wiremill::cli {
 
-/// A sink that prints the first rows for a person to read: as many of `columns` as fit the terminal.
-std::unique_ptr<TableSink> open_preview(const Schema& schema, std::vector<std::string> columns);
+/// Prints the first rows, at the end.
+std::unique_ptr<TableSink> open_preview(const Schema& schema, const std::vector<std::string>& columns);
+
+/// Prints every row as it comes.
+std::unique_ptr<TableSink> open_ticker(const Schema& schema, const std::vector<std::string>& columns);
 
 }  // namespace wiremill::cli

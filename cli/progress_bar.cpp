@@ -23,6 +23,8 @@ std::string describe(const Progress& progress, double seconds) {
       fmt::format("{:.1f} M packets, {:.1f} M/s", packets / 1e6, packets / 1e6 / seconds);
   const auto read = static_cast<double>(progress.bytes_read);
   const auto total = static_cast<double>(progress.bytes_total.value_or(0));
+  if (progress.packets_dropped != 0)
+    return fmt::format("{}, {} dropped", counts, grouped_digits(progress.packets_dropped));
   if (total == 0 || read == 0) return fmt::format("{:.0f} MB, {}", read / 1e6, counts);
   const double share = std::min(1.0, read / total);
   return fmt::format("[{:<{}}] {:3.0f}%  {}, {:.0f} s left",

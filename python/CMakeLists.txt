@@ -19,6 +19,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS
   bindings/devices.cpp
   bindings/errors.cpp
   bindings/flows.cpp
+  bindings/labels.cpp
   bindings/matrices.cpp
   bindings/module.cpp
   bindings/tables.cpp)

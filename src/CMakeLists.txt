@@ -3,6 +3,7 @@ add_library(wiremill SHARED
   core/arrow_import.cpp
   core/byte_source.cpp
   core/context.cpp
+  core/csv.cpp
   core/decompress.cpp
   core/devices.cpp
   core/matrix.cpp
@@ -13,18 +14,36 @@ add_library(wiremill SHARED
   core/table_layout.cpp
   core/text.cpp
   core/text_column.cpp
+  core/text_table.cpp
   core/thread_pool.cpp
+  core/time_text.cpp
   capture/file_cursor.cpp
+  capture/filter.cpp
+  capture/live.cpp
   capture/parallel_walk.cpp
   capture/pcap.cpp
   capture/pcapng.cpp
   capture/piece.cpp
   capture/reader.cpp
   capture/sources.cpp
+  label/cells.cpp
+  label/rule_index.cpp
+  label/schedule.cpp
+  names/assembler.cpp
+  names/community_id.cpp
+  names/dns.cpp
+  names/http.cpp
+  names/notes.cpp
+  names/quic.cpp
+  names/scanner.cpp
+  names/tls.cpp
+  flow/annotator.cpp
   flow/device_choice.cpp
   flow/engine.cpp
   flow/flow_reader.cpp
   flow/fragments.cpp
+  flow/intake.cpp
+  flow/name_book.cpp
   flow/schema.cpp
   flow/settings.cpp
   flow/stats_json.cpp
@@ -47,7 +66,8 @@ target_include_directories(wiremill_internals INTERFACE ${CMAKE_CURRENT_SOURCE_D
 target_link_libraries(wiremill_internals INTERFACE fmt::fmt Threads::Threads)
 
 target_link_libraries(wiremill PRIVATE wiremill_internals ZLIB::ZLIB BZip2::BZip2 LibLZMA::LibLZMA system::zstd system::lz4
-                                       nlohmann_json::nlohmann_json)
+                                       nlohmann_json::nlohmann_json OpenSSL::Crypto system::pcap system::cctz)
+target_compile_definitions(wiremill PRIVATE OPENSSL_SUPPRESS_DEPRECATED) # See names/digest.hpp.
 
 # GCC clears a flow with `rep stos`, whose start-up is half the cost of a one-packet row.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
@@ -79,6 +99,7 @@ add_library(wiremill_io SHARED
   io/arrow_bridge.cpp
   io/ipc_encoder.cpp
   io/parquet_encoder.cpp
+  io/table_reader.cpp
   io/table_writer.cpp
   io/text_encoder.cpp)
 add_library(wiremill::io ALIAS wiremill_io)

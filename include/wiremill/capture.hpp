@@ -11,9 +11,18 @@
 
 namespace wiremill {
 
-/// A capture file, a folder of them, "-" for standard input, or a capture's bytes.
+/// A network interface. Capturing needs root or CAP_NET_RAW.
+struct LiveInput {
+  std::string interface;
+  /// Seconds after which the capture ends; 0 is never.
+  double duration = 0;
+  /// The kernel's buffer, which carries the capture over bursts and pauses.
+  std::size_t buffer_bytes = std::size_t{128} << 20;
+};
+
+/// A capture file, a folder of them, "-" for standard input, a capture's bytes, or, alone, an interface.
 /// Bytes must outlive the operation that reads them.
-using CaptureInput = std::variant<std::filesystem::path, std::span<const std::byte>>;
+using CaptureInput = std::variant<std::filesystem::path, std::span<const std::byte>, LiveInput>;
 
 /// Part of the input that was damaged or unreadable.
 struct Damage {
@@ -40,6 +49,8 @@ struct Progress {
   /// Absent if an input is a pipe.
   std::optional<std::uint64_t> bytes_total;
   std::uint64_t packets_read = 0;
+  /// By the kernel or the interface.
+  std::uint64_t packets_dropped = 0;
 };
 
 }  // namespace wiremill

@@ -25,10 +25,11 @@ enum class Type : std::uint8_t {
   uint64,
   float32,
   float64,
-  timestamp,  ///< int64 nanoseconds since 1970, UTC
-  address,    ///< AddressBytes
-  label,      ///< uint8 index into Field::labels
-  text,       ///< UTF-8, divided by Column::offsets
+  timestamp,   ///< int64 nanoseconds since 1970, UTC
+  local_time,  ///< As timestamp, on a clock whose zone is not known
+  address,     ///< AddressBytes
+  label,       ///< uint8 index into Field::labels
+  text,        ///< UTF-8, divided by Column::offsets
 };
 
 constexpr bool is_number(Type type) { return type <= Type::float64; }
@@ -127,6 +128,8 @@ class TableSource {
   [[nodiscard]] virtual const Schema& schema() const = 0;
   /// The next batch, never an empty one, or nothing at the end.
   virtual std::optional<Table> next() = 0;
+  /// For messages: where a row of the latest batch stands in the source, counted from 1.
+  [[nodiscard]] virtual std::uint64_t row_number(std::size_t row) const = 0;
 };
 
 /// Takes a table one batch at a time. Destroying a sink before finish() abandons its output.

@@ -4,7 +4,6 @@
 #include <nanobind/nanobind.h>
 
 #include <functional>
-#include <stop_token>
 
 #include "wiremill/context.hpp"
 #include "wiremill/table.hpp"
@@ -17,15 +16,16 @@ void bind_errors();
 void bind_devices(nb::module_& module);
 void bind_tables(nb::module_& module);
 void bind_matrices(nb::module_& module);
+void bind_labels(nb::module_& module);
 void bind_flows(nb::module_& module);
 
 /// Calls with the same options share threads and spare memory.
 Context context_for(const ContextOptions& options);
 
-/// Runs `work` without the GIL. When a signal handler raises, as for Ctrl-C, `stop` is requested, the work is
-/// waited for, and that exception goes on.
+/// Runs `work` without the GIL. When a signal handler raises, as for Ctrl-C, `interrupt` is called. Unless it
+/// returns true for having dealt with a KeyboardInterrupt, the work is waited for and that exception goes on.
 void run_interruptibly(const std::function<void()>& work,
-                       const std::stop_source& stop = std::stop_source(std::nostopstate));
+                       const std::function<bool(bool is_ctrl_c)>& interrupt = {});
 
 /// File names need not be UTF-8, and messages hold them.
 nb::str to_str(std::string_view text);

@@ -1,7 +1,9 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
 
@@ -23,11 +25,15 @@ using Bytes = nb::ndarray<const std::uint8_t, nb::ndim<1>, nb::c_contig, nb::dev
 class Reader {
  public:
   Reader(const ContextOptions& where, const FlowOptions& options,
-         const std::vector<std::filesystem::path>& paths, std::vector<Bytes> buffers)
-      : buffers_(std::move(buffers)), running_(std::make_unique<Running>(context_for(where))) {
+         const std::vector<std::filesystem::path>& paths, std::vector<Bytes> buffers,
+         const std::optional<LiveInput>& live)
+      : buffers_(std::move(buffers)),
+        running_(std::make_unique<Running>(context_for(where))),
+        is_live_(live) {
     std::vector<CaptureInput> inputs(paths.begin(), paths.end());
     for (const Bytes& buffer : buffers_)
       inputs.emplace_back(std::as_bytes(std::span(buffer.data(), buffer.size())));
+    if (live) inputs.emplace_back(*live);
     run_interruptibly(
         [&] {
           const FlowReader& reader =
@@ -35,7 +41,7 @@ class Reader {
           schema_ = reader.schema();
           stats_ = reader.stats();
         },
-        stop_);
+        [this](bool) { return cancel(); });
   }
 
   Reader(const Reader&) = delete;
@@ -66,6 +72,11 @@ class Reader {
     std::optional<Table> result;
     advance(true, [&](const Table& table) { result = table; });
     return result;
+  }
+
+  /// It takes no lock, because next() may be waiting for it. The GIL keeps close() from freeing the reader.
+  void stop() {
+    if (!stop_.stop_requested() && getpid() == owner_ && running_->reader) running_->reader->stop();
   }
 
   void close() {
@@ -101,6 +112,12 @@ class Reader {
     std::future<Step> ahead;
   };
 
+  bool cancel() {
+    stop_.request_stop();
+    return false;
+  }
+
+  /// The first Ctrl-C only ends a live capture, so that its open flows are not lost.
   void advance(bool in_place, const std::function<void(const Table&)>& use) {
     if (getpid() != owner_)
       throw UsageError("a reader cannot be used in a process that was forked after it opened");
@@ -111,7 +128,11 @@ class Reader {
           step = running_->ahead.valid() ? running_->ahead.get() : running_->step(in_place);
           if (step.table) use(*step.table);
         },
-        stop_);
+        [&](bool is_ctrl_c) {
+          if (!is_ctrl_c || !is_live_ || std::exchange(interrupted_, true)) return cancel();
+          stop();
+          return true;
+        });
     stats_ = std::move(step.stats);
   }
 
@@ -119,7 +140,9 @@ class Reader {
   std::vector<Bytes> buffers_;
   std::stop_source stop_;
   std::unique_ptr<Running> running_;
-  // Copies that the GIL guards.
+  // The GIL guards the rest.
+  bool is_live_;
+  bool interrupted_ = false;
   Schema schema_;
   FlowStats stats_;
 };
@@ -142,19 +165,37 @@ std::vector<nb::str> notes_of(const Reader& reader) {
 void bind_flows(nb::module_& module) {
   nb::class_<FlowOptions>(module, "FlowOptions")
       .def(nb::init())
+      .def_prop_rw(
+          "layout", [](const FlowOptions& options) { return name_of(options.layout); },
+          [](FlowOptions& options, std::string_view name) { options.layout = parse_layout(name); })
       .def_rw("idle_timeout", &FlowOptions::idle_timeout)
       .def_rw("active_timeout", &FlowOptions::active_timeout)
       .def_rw("key", &FlowOptions::key)
-      .def_rw("tunnels", &FlowOptions::open_tunnels);
+      .def_rw("tunnels", &FlowOptions::open_tunnels)
+      .def_rw("accounting_mode", &FlowOptions::accounting_mode)
+      .def_rw("filter", &FlowOptions::filter)
+      .def_rw("names", &FlowOptions::names)
+      .def_rw("sequence", &FlowOptions::sequence)
+      .def_rw("early", &FlowOptions::early)
+      .def_rw("labels", &FlowOptions::labels)
+      .def_rw("columns", &FlowOptions::columns);
+
+  nb::class_<LiveInput>(module, "LiveInput")
+      .def(nb::init())
+      .def_rw("interface", &LiveInput::interface)
+      .def_rw("duration", &LiveInput::duration)
+      .def_rw("buffer", &LiveInput::buffer_bytes);
 
   nb::class_<Reader>(module, "FlowReader")
       .def(nb::init<const ContextOptions&, const FlowOptions&, const std::vector<std::filesystem::path>&,
-                    std::vector<Bytes>>(),
+                    std::vector<Bytes>, const std::optional<LiveInput>&>(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
            nb::sig("def __init__(self, where: ContextOptions, options: FlowOptions, paths: list[str], "
-                   "buffers: list[memoryview], /) -> None"))
+                   "buffers: list[memoryview], live: LiveInput | None, /) -> None"))
       .def("schema", [](const Reader& reader) { return export_to_python(reader.schema()); })
       .def("next", &Reader::next)
       .def("next_in_place", &Reader::next_in_place)
+      .def("stop", &Reader::stop)
       .def("close", &Reader::close)
       .def("stats_json",
            [](const Reader& reader, double seconds) { return to_json(reader.stats(), seconds); })

@@ -36,13 +36,14 @@ Context context_for(const ContextOptions& options) {
   return *latest;
 }
 
-void run_interruptibly(const std::function<void()>& work, const std::stop_source& stop) {
+void run_interruptibly(const std::function<void()>& work, const std::function<bool(bool)>& interrupt) {
   // A thread of its own also keeps the work off whichever GPU another library has made current on this one.
   std::future<void> result = std::async(std::launch::async, work);
   while (!wait_briefly(result)) {
     if (PyErr_CheckSignals() == 0) continue;
+    const bool is_ctrl_c = PyErr_ExceptionMatches(PyExc_KeyboardInterrupt) != 0;
     const auto raised = std::make_exception_ptr(nb::python_error());
-    stop.request_stop();
+    if (interrupt && interrupt(is_ctrl_c)) continue;
     while (!wait_briefly(result)) {
     }
     std::rethrow_exception(raised);
@@ -67,5 +68,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_devices(module);
   bind_tables(module);
   bind_matrices(module);
+  bind_labels(module);
   bind_flows(module);
 }

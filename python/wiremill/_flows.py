@@ -7,16 +7,21 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Self, TypeVar
+from datetime import tzinfo
+from typing import Any, Literal, Self, TypeVar, cast
 
 import pyarrow as pa
 
 from . import _core
 from ._captures import Captures, paths_and_buffers
-from ._errors import DamageWarning, WiremillWarning, warn
-from ._options import DEVICE, Device, arguments_of, filled, name_list
+from ._errors import DamageWarning, UsageError, WiremillWarning, warn
+from ._labels import DEFAULT_LABEL, read_schedule
+from ._options import DEVICE, Device, arguments_of, column_list, filled, name_list
+
+Layout = Literal["native", "cicflowmeter", "cicflowmeter-v4", "nfstream"]
 
 DEFAULTS = _core.FlowOptions()
+LAYOUT = cast(Layout, DEFAULTS.layout)
 
 Batch = TypeVar("Batch")
 
@@ -30,14 +35,42 @@ class FlowReader:
     ----------
     captures
         A path, folder or glob, a capture's bytes, or a list of these. All are merged by time.
+    filter
+        Take only the packets that this BPF expression passes, as in tcpdump.
+    interface
+        Capture live from this interface, in place of `captures`. The first Ctrl-C during a wait ends the
+        capture, and the open flows follow.
+    duration
+        Seconds after which a live capture ends.
+    buffer
+        Bytes of the kernel's buffer for a live capture.
     idle_timeout
         Seconds of silence that end a flow.
     active_timeout
-        Seconds after which a flow continues in a new row; 0 is never.
+        Seconds after which a flow continues in a new row; 0 is never. 1800, or 120 in CICFlowMeter's layouts.
     key
         Any of "vlan", "tunnel" and "interface": they tell flows apart too, and become columns.
     tunnels
-        Whether to look inside tunnels, or to count each as one flow.
+        Whether to look inside tunnels, or to count each as one flow. On, except in CICFlowMeter's layouts.
+    early
+        Give out each row as soon as it has this many packets, and skip the rest of them.
+    layout
+        Whose columns and rules to use.
+    accounting_mode
+        With "nfstream", sizes are of the frame (0), the IP packet (1), its contents (2) or the payload (3).
+    columns
+        Compute only these columns, in this order.
+    names
+        Add the TLS or QUIC server name, ALPN, JA4, the DNS query, the HTTP host and Community ID.
+    sequence
+        Add the directions, sizes and gaps of this many first packets, as fixed-size lists.
+    labels
+        Add a label from a schedule: a file, a table, or a list of dicts, with `label` and any of `start`,
+        `end`, `src_ip`, `dst_ip`, `src_port`, `dst_port` and `protocol`.
+    timezone
+        The zone of the schedule's times, such as "UTC", "America/Halifax" or "-03:00".
+    default_label
+        For flows that no rule matches.
     device
         "auto" takes the GPU when that should be faster; "gpu" without one raises DeviceError.
     threads
@@ -55,12 +88,25 @@ class FlowReader:
 
     def __init__(
         self,
-        captures: Captures,
+        captures: Captures = (),
         *,
+        filter: str | None = None,
+        interface: str | None = None,
+        duration: float | None = None,
+        buffer: int | None = None,
         idle_timeout: float = DEFAULTS.idle_timeout,
-        active_timeout: float = DEFAULTS.active_timeout,
+        active_timeout: float | None = None,
         key: str | Iterable[str] | None = None,
-        tunnels: bool = DEFAULTS.tunnels,
+        tunnels: bool | None = None,
+        early: int | None = None,
+        layout: Layout = LAYOUT,
+        accounting_mode: int = DEFAULTS.accounting_mode,
+        columns: str | Iterable[str] | None = None,
+        names: bool = DEFAULTS.names,
+        sequence: int | None = None,
+        labels: Any = None,
+        timezone: str | tzinfo | None = None,
+        default_label: str = DEFAULT_LABEL,
         device: Device = DEVICE,
         threads: int | None = None,
         gpu_memory: int | None = None,
@@ -72,12 +118,25 @@ class FlowReader:
         where = filled(_core.ContextOptions(), device=device, threads=threads, gpu_memory=gpu_memory)
         options = filled(
             _core.FlowOptions(),
+            filter=filter,
             idle_timeout=idle_timeout,
             active_timeout=active_timeout,
             key=name_list(key),
             tunnels=tunnels,
+            early=early,
+            layout=layout,
+            accounting_mode=accounting_mode,
+            columns=column_list(columns),
+            names=names,
+            sequence=sequence,
+            labels=None if labels is None else read_schedule(labels, timezone, default_label),
         )
-        self._reader = _core.FlowReader(where, options, *paths_and_buffers(captures))
+        live = None
+        if interface is not None:
+            live = filled(_core.LiveInput(), interface=interface, duration=duration, buffer=buffer)
+        elif (duration, buffer) != (None, None):
+            raise UsageError("duration and buffer need an interface")
+        self._reader = _core.FlowReader(where, options, *paths_and_buffers(captures), live)
         self.schema: pa.Schema = pa.schema(self._reader.schema())
         OPEN_READERS.add(self)
         self._warn()
@@ -104,6 +163,10 @@ class FlowReader:
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return pa.RecordBatchReader.from_batches(self.schema, self).__arrow_c_stream__(requested_schema)
+
+    def stop(self) -> None:
+        """End a live capture. The flows that are still open follow. Any thread may call this."""
+        self._reader.stop()
 
     def close(self) -> None:
         """Stop reading, and free the threads, files and memory now."""

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from . import _core
 from ._errors import UsageError
-from ._flows import FlowReader
+
 
 DLPACK_GPUS = (2, 13)  # CUDA memory, plain and managed.
 
@@ -73,11 +73,12 @@ def choose_columns(schema: pa.Schema, wanted: list[str] | None) -> dict[int, pa.
 
 def tables_of(data: Any, wanted: list[str] | None) -> Iterator[_core.Table]:
     """A table's batches: at least one, so that its columns are known."""
-    source = data if isinstance(data, FlowReader) else batches_of(data, wanted)
+    is_reader = hasattr(type(data), "_tables_in_place")
+    source = data if is_reader else batches_of(data, wanted)
     schema = source.schema
     _core.require_columns(schema.names, wanted or [])
     columns = choose_columns(schema, wanted)
-    if isinstance(source, FlowReader):
+    if is_reader:
         tables = source._tables_in_place()
     else:
         tables = (imported(batch, columns) for batch in source if batch.num_rows)

@@ -6,7 +6,7 @@ from typing import Any, Literal, cast
 from . import _core
 from ._errors import UsageError
 from ._inputs import is_table, tables_of, view_of
-from ._options import DEVICE, Device, filled, name_list
+from ._options import DEVICE, Device, column_list, filled
 
 RealType = Literal["float32", "float64"] | type
 
@@ -110,9 +110,7 @@ def matrix(
         Worker threads; one for each core by default.
     """
     where = filled(_core.ContextOptions(), device=device, threads=threads)
-    names = name_list(columns)
-    if names == []:
-        raise UsageError("columns is empty")
+    names = column_list(columns)
     type_name = "float64" if dtype is float else getattr(dtype, "__name__", str(dtype).removeprefix("torch."))
     options = filled(_core.MatrixOptions(), columns=names, dtype=type_name, missing=missing)
     if is_table(data):

@@ -35,6 +35,13 @@ def name_list(names: str | Iterable[str] | None) -> list[str] | None:
     return None if names is None else list(names)
 
 
+def column_list(columns: str | Iterable[str] | None) -> list[str] | None:
+    names = name_list(columns)
+    if names == []:
+        raise UsageError("columns is empty")
+    return names
+
+
 def arguments_of(
     model: Callable[Arguments, object],
 ) -> Callable[[Callable[..., Result]], Callable[Arguments, Result]]:

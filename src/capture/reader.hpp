@@ -8,32 +8,26 @@
 #include <vector>
 
 #include "capture/parallel_walk.hpp"
-#include "capture/part.hpp"
 #include "capture/sources.hpp"
-#include "wiremill/capture.hpp"
+#include "capture/stream.hpp"
 
 namespace wiremill::capture {
 
 /// Reads captures as one stream of records. Each file keeps its own order, and files are merged by time.
 /// Stretches where no other file overlaps are read on all threads; the stream is the same either way.
-class Reader {
+class Reader final : public Stream {
  public:
   /// Throws UsageError, IoError or FormatError.
   Reader(ThreadPool& pool, const std::vector<CaptureInput>& inputs, std::size_t batch_bytes,
          std::stop_token stop);
 
-  /// Delivers at least `records` more, or all that are left. Returns whether any may be left.
-  bool read(u64 records, const PartConsumer& consume);
+  bool read(u64 records, const PartConsumer& consume) override;
 
-  [[nodiscard]] u64 records_read() const { return records_; }
-  [[nodiscard]] const CaptureReport& report() const { return report_; }
-
-  /// A rough count of the records in the inputs that can be read on all threads, and whether all can be.
-  [[nodiscard]] u64 expected_plain_records() const { return expected_plain_records_; }
-  [[nodiscard]] bool all_plain() const { return all_plain_; }
-
-  /// Safe on any thread.
-  [[nodiscard]] Progress progress() const;
+  [[nodiscard]] u64 records_read() const override { return records_; }
+  [[nodiscard]] const CaptureReport& report() const override { return report_; }
+  [[nodiscard]] u64 expected_plain_records() const override { return expected_plain_records_; }
+  [[nodiscard]] bool all_plain() const override { return all_plain_; }
+  [[nodiscard]] Progress progress() const override;
 
  private:
   /// When a source is due, and its index, which breaks ties.

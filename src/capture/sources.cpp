@@ -32,6 +32,8 @@ class Lister {
     sources.push_back({.input = bytes, .name = "<bytes>", .size = bytes.size()});
   }
 
+  static void add(const LiveInput& /*input*/) { throw UsageError("an interface must be the only input"); }
+
   void add(const fs::path& path) {
     struct stat status{};
     if ((path == "-" ? fstat(STDIN_FILENO, &status) : stat(path.c_str(), &status)) != 0) {

@@ -142,8 +142,8 @@ void export_table(const Context& context, const Table& table, ArrowArray* out) {
   auto text = shared->texts.begin();
   for (std::size_t index = 0; index < schema.size(); ++index) {
     const Column& column = table.column(index);
-    share_column(schema[index], is_spelled(schema[index]) ? text++->column(column.validity) : column,
-                 table.rows(), shared, root->children[index]);
+    share_column(schema[index], is_spelled(schema[index]) ? text++->column() : column, table.rows(), shared,
+                 root->children[index]);
   }
   fill_array(std::move(root), table.rows(), 0, *out);
 }

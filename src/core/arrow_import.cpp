@@ -16,7 +16,7 @@ Type type_of(const ArrowSchema& schema, const std::string& name) {
   const std::string_view format = schema.format;
   if (schema.dictionary == nullptr) {
     if (format == "u") return Type::text;
-    if (format.starts_with("tsn:")) return Type::timestamp;
+    if (format.starts_with("tsn:")) return format == "tsn:" ? Type::local_time : Type::timestamp;
     for (std::size_t index = 0; is_number(static_cast<Type>(index)); ++index) {
       if (format == type_traits[index].arrow_format) return static_cast<Type>(index);
     }

@@ -50,9 +50,8 @@ OutputFile::OutputFile(const std::filesystem::path& path)
     if (file_.get() >= 0) fchmod(file_.get(), existing.st_mode & ACCESSPERMS);
   }
   if (file_.get() < 0) {
-    const int number = errno;
     replace_entry(partial_.c_str(), nullptr);
-    throw IoError("cannot write " + shown_name_, number);
+    fail();
   }
 }
 
@@ -75,21 +74,26 @@ void OutputFile::write(std::string_view bytes) {
     const ssize_t count = ::write(file_.get(), bytes.data(), bytes.size());
     if (count >= 0) {
       bytes.remove_prefix(count);
-    } else if (const int number = errno; number != EINTR) {
-      throw IoError("cannot write " + shown_name_, number);
+    } else if (errno != EINTR) {
+      fail();
     }
   }
 }
 
-void OutputFile::commit() {
-  // Network file systems report a full disk only on close.
-  if (close(file_.release()) != 0 ||
-      (!partial_.empty() && std::rename(partial_.c_str(), destination_.c_str()) != 0)) {
-    const int number = errno;
-    throw IoError("cannot write " + shown_name_, number);
-  }
+void OutputFile::reveal() {
+  if (!partial_.empty() && std::rename(partial_.c_str(), destination_.c_str()) != 0) fail();
   replace_entry(partial_.c_str(), nullptr);
   partial_.clear();
+}
+
+void OutputFile::commit() {
+  if (close(file_.release()) != 0) fail();  // Network file systems report a full disk only now.
+  reveal();
+}
+
+void OutputFile::fail() const {
+  const int number = errno;
+  throw IoError("cannot write " + shown_name_, number);
 }
 
 void OutputFile::discard_all() noexcept {

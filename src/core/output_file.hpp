@@ -19,6 +19,8 @@ class OutputFile {
   ~OutputFile();
 
   void write(std::string_view bytes);
+  /// Gives the file its name now. It stays, whatever happens later.
+  void reveal();
   void commit();
 
   /// Deletes every output of the process that is not committed. Safe in a signal handler.
@@ -26,6 +28,7 @@ class OutputFile {
 
  private:
   void create_beside(const std::filesystem::path& path);
+  [[noreturn]] void fail() const;
 
   std::string shown_name_;
   std::filesystem::path destination_;

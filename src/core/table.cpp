@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <utility>
 
 #include "core/text.hpp"
@@ -12,24 +11,6 @@
 #include "wiremill/error.hpp"
 
 namespace wiremill {
-
-namespace {
-
-/// The fewest insertions, deletions and replacements that turn one text into the other.
-std::size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<std::size_t> costs(to.size() + 1);
-  std::iota(costs.begin(), costs.end(), 0);
-  for (const char character : from) {
-    std::size_t diagonal = costs[0]++;
-    for (std::size_t at = 0; at < to.size(); ++at) {
-      const std::size_t replaced = diagonal + (character == to[at] ? 0 : 1);
-      diagonal = std::exchange(costs[at + 1], std::min({replaced, costs[at] + 1, costs[at + 1] + 1}));
-    }
-  }
-  return costs.back();
-}
-
-}  // namespace
 
 std::string_view name_of(Type type) { return traits_of(type).name; }
 

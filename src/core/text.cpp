@@ -9,6 +9,8 @@
 #include <charconv>
 #include <chrono>
 #include <cstring>
+#include <numeric>
+#include <utility>
 
 #include "core/types.hpp"
 
@@ -38,18 +40,6 @@ char* write_list(char* out, const Field& field, const Column& column, std::size_
   }
   *out++ = ']';
   return out;
-}
-
-char* write_time(char* out, Nanoseconds time) {
-  using namespace std::chrono;
-  const sys_time<nanoseconds> point{nanoseconds{time}};
-  const sys_days day = floor<days>(point);
-  const year_month_day date{day};
-  const hh_mm_ss clock{point - day};
-  return fmt::format_to(out, FMT_COMPILE("{}-{:02}-{:02}T{:02}:{:02}:{:02}.{:09}Z"),
-                        static_cast<int>(date.year()), static_cast<unsigned>(date.month()),
-                        static_cast<unsigned>(date.day()), clock.hours().count(), clock.minutes().count(),
-                        clock.seconds().count(), clock.subseconds().count());
 }
 
 char* write_ipv4(char* out, std::span<const u8, 4> address) {
@@ -91,6 +81,18 @@ char* write_ipv6(char* out, const AddressBytes& address) {
 
 }  // namespace
 
+char* write_time(char* out, Nanoseconds time) {
+  using namespace std::chrono;
+  const sys_time<nanoseconds> point{nanoseconds{time}};
+  const sys_days day = floor<days>(point);
+  const year_month_day date{day};
+  const hh_mm_ss clock{point - day};
+  return fmt::format_to(out, FMT_COMPILE("{}-{:02}-{:02}T{:02}:{:02}:{:02}.{:09}Z"),
+                        static_cast<int>(date.year()), static_cast<unsigned>(date.month()),
+                        static_cast<unsigned>(date.day()), clock.hours().count(), clock.minutes().count(),
+                        clock.seconds().count(), clock.subseconds().count());
+}
+
 char* write_address(char* out, const AddressBytes& address) {
   constexpr std::array<u8, 12> ipv4_prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
   const bool ipv4 = std::memcmp(ipv4_prefix.data(), address.data(), ipv4_prefix.size()) == 0;
@@ -108,6 +110,7 @@ char* write_value(char* out, const Field& field, const Column& column, std::size
   if (field.list_size != 0) return write_list(out, field, column, row);
   switch (field.type) {
     case Type::timestamp: return write_time(out, column.at<Nanoseconds>(row));
+    case Type::local_time: return write_time(out, column.at<Nanoseconds>(row)) - 1;  // Without the Z.
     case Type::address: return write_address(out, column.at<AddressBytes>(row));
     case Type::label: return std::ranges::copy(field.labels.at(column.at<u8>(row)), out).out;
     default: return write_number(out, field.type, column, row);
@@ -134,6 +137,37 @@ std::string lower_case(std::string_view text) {
   std::string lower(text);
   std::ranges::transform(lower, lower.begin(), [](u8 c) { return static_cast<char>(std::tolower(c)); });
   return lower;
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::array<std::string_view, 5> blanks{" ", "\t", "\r", "\n", "\xc2\xa0"};
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view blank : blanks) {
+      if (text.starts_with(blank)) text.remove_prefix(blank.size());
+      if (text.ends_with(blank)) text.remove_suffix(blank.size());
+    }
+  }
+  return text;
+}
+
+std::optional<u64> parse_unsigned(std::string_view digits) {
+  u64 value = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
+  return error == std::errc() && end == digits.end() ? std::optional(value) : std::nullopt;
+}
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> costs(to.size() + 1);
+  std::iota(costs.begin(), costs.end(), 0);
+  for (const char character : from) {
+    std::size_t diagonal = costs[0]++;
+    for (std::size_t at = 0; at < to.size(); ++at) {
+      const std::size_t replaced = diagonal + (character == to[at] ? 0 : 1);
+      diagonal = std::exchange(costs[at + 1], std::min({replaced, costs[at] + 1, costs[at + 1] + 1}));
+    }
+  }
+  return costs.back();
 }
 
 }  // namespace wiremill

@@ -1,10 +1,12 @@
-// How values are spelled, wherever they leave as text.
+// How values are spelled wherever they leave as text, and small tools for text.
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "core/portable.hpp"
 #include "wiremill/table.hpp"
 
 namespace wiremill {
@@ -17,6 +19,9 @@ std::size_t max_text_bytes(const Field& field);
 /// Spells a value that is neither null nor text, and returns the end of the text.
 char* write_value(char* out, const Field& field, const Column& column, std::size_t row);
 
+/// ISO 8601 in UTC, with nine digits of fraction.
+char* write_time(char* out, Nanoseconds time);
+
 /// Needs room for max_address_bytes.
 char* write_address(char* out, const AddressBytes& address);
 
@@ -24,5 +29,14 @@ char* write_address(char* out, const AddressBytes& address);
 std::string printable(std::string_view text);
 
 std::string lower_case(std::string_view text);
+
+/// Without white space and no-break spaces at its ends.
+std::string_view trimmed(std::string_view text);
+
+/// Nothing unless the whole text is decimal digits that fit.
+std::optional<u64> parse_unsigned(std::string_view digits);
+
+/// The fewest insertions, deletions and replacements that turn one text into the other.
+std::size_t edit_distance(std::string_view from, std::string_view to);
 
 }  // namespace wiremill

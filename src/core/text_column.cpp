@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <string>
+#include <utility>
 
 #include "core/text.hpp"
 #include "wiremill/error.hpp"
@@ -19,18 +20,32 @@ struct Piece {
 
 i32* ends_of(const TextColumn& column) { return reinterpret_cast<i32*>(column.offsets.get()) + 1; }
 
+/// Sets the validity of a piece's rows, while their ends still count from its start.
+void mark_texts(const TextColumn& column, std::size_t begin, std::size_t end) {
+  auto* bits = reinterpret_cast<u8*>(column.validity.get());
+  std::memset(bits + begin / 8, 0, divide_up(end - begin, 8));
+  i32 start = 0;
+  for (std::size_t row = begin; row < end; ++row) {
+    if (std::exchange(start, ends_of(column)[row]) != ends_of(column)[row]) bits[row / 8] |= 1U << row % 8;
+  }
+}
+
 }  // namespace
 
 Speller speller_of(const Field& field, const Column& column) {
-  return {.max_bytes = max_text_bytes(field), .write = [&](char* out, std::size_t row) {
-            return column.has_value(row) ? write_value(out, field, column, row) : out;
-          }};
+  return {.max_bytes = max_text_bytes(field),
+          .write =
+              [&](char* out, std::size_t row) {
+                return column.has_value(row) ? write_value(out, field, column, row) : out;
+              },
+          .empty_is_null = field.nullable};
 }
 
 std::vector<TextColumn> spell_columns(Resources& resources, std::size_t rows,
                                       std::span<const Speller> spellers) {
   std::vector<TextColumn> columns(spellers.size());
-  for (TextColumn& column : columns) {
+  for (std::size_t index = 0; TextColumn& column : columns) {
+    if (spellers[index++].empty_is_null) column.validity = resources.memory->allocate(divide_up(rows, 8));
     column.offsets = resources.memory->allocate((rows + 1) * sizeof(i32));
     ends_of(column)[-1] = 0;
   }
@@ -49,6 +64,7 @@ std::vector<TextColumn> spell_columns(Resources& resources, std::size_t rows,
         ends_of(columns[index])[row] = static_cast<i32>(size);
       }
       pieces[piece][index].text.assign(scratch, 0, size);
+      if (speller.empty_is_null) mark_texts(columns[index], piece * piece_rows, end_of(piece));
     }
   });
 

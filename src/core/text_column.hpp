@@ -16,18 +16,20 @@ struct Speller {
   std::size_t max_bytes;
   /// Writes one row's text, and returns its end.
   std::function<char*(char* out, std::size_t row)> write;
+  bool empty_is_null = false;
 };
 
-/// Spells a column as CSV does, and a null as nothing. Both arguments must outlive the result.
+/// Spells a column of addresses or labels as CSV does. Both arguments must outlive the result.
 Speller speller_of(const Field& field, const Column& column);
 
 struct TextColumn {
   Block offsets;
   Block characters;
+  Block validity;  ///< Only if an empty text is null.
 
-  [[nodiscard]] Column column(const u8* validity = nullptr) const {
+  [[nodiscard]] Column column() const {
     return {.values = characters.get(),
-            .validity = validity,
+            .validity = reinterpret_cast<const u8*>(validity.get()),
             .offsets = reinterpret_cast<const i32*>(offsets.get())};
   }
 };

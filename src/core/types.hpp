@@ -17,7 +17,7 @@ struct TypeTraits {
 };
 
 // NOLINTBEGIN(modernize-use-designated-initializers)
-inline constexpr std::array<TypeTraits, 14> type_traits{{
+inline constexpr std::array<TypeTraits, 15> type_traits{{
     {"int8", 1, "c"},
     {"int16", 2, "s"},
     {"int32", 4, "i"},
@@ -29,6 +29,7 @@ inline constexpr std::array<TypeTraits, 14> type_traits{{
     {"float32", 4, "f"},
     {"float64", 8, "g"},
     {"timestamp", 8, "tsn:UTC"},
+    {"local time", 8, "tsn:"},
     {"address", sizeof(AddressBytes), "u"},
     {"label", 1, "u"},
     {"text", 1, "u"},
@@ -46,7 +47,7 @@ inline std::size_t row_bytes(const Field& field) {
 template <class Visit>
 WIREMILL_HD_INLINE auto visit_number(Type type, Visit visit) {
   switch (type) {
-    case Type::int8: return visit(std::int8_t{});
+    case Type::int8: return visit(i8{});
     case Type::int16: return visit(i16{});
     case Type::int32: return visit(i32{});
     case Type::int64: return visit(i64{});

@@ -29,14 +29,27 @@ struct Findings {
   std::vector<Fragment> fragments;
 };
 
+/// What the host has learnt of a round's packets since they were decoded.
+struct Amendments {
+  /// These replace the packets in their places.
+  std::span<const Fragment> resolved;
+  /// The places of the packets that get trait::noted, in order.
+  std::span<const u32> noted;
+};
+
 struct FoldResult {
   std::size_t finished_rows = 0;
-
   std::size_t open_flows = 0;
+  /// Packets that came after their row was written early, of the rows that have now ended.
+  u64 late_packets = 0;
+  /// In no fixed order, and without those that a muted row took.
+  std::vector<NotedPacket> noted;
 };
 
 struct BackendOptions {
   packet::DecodeOptions decode;
+  Convention convention = Convention::native;
+  Annex annex;
   u32 round_records = 0;
   /// A hint for sizing; the results do not depend on it.
   u64 expected_records = 0;
@@ -66,12 +79,12 @@ class Backend {
   /// Waits until a store for which nothing is put off has been decoded. Called once for each use of a store.
   virtual Findings collect(PacketStore& store) = 0;
 
-  /// Adds a round's packets to their flows, after putting `resolved` in their places. Frees the store for
-  /// reuse, and forgets the finished rows of the round before.
-  virtual FoldResult fold(PacketStore& store, std::span<const Fragment> resolved, const Round& round) = 0;
+  /// Adds a round's packets to their flows. Frees the store for reuse, and forgets the finished rows of the
+  /// round before.
+  virtual FoldResult fold(PacketStore& store, const Amendments& amendments, const Round& round) = 0;
 
   /// The round's finished rows are ordered by their first record. This says in which columns some of them may
-  /// have anything but zero.
+  /// have anything but zero. Only for the native layout.
   virtual ColumnSet survey_rows(std::size_t first, std::size_t count) = 0;
 
   /// Writes them to a block that lies on the host or on the back end's own device.

@@ -58,7 +58,7 @@ WIREMILL_HD inline u8 client_by_ports(const FlowKey& key) {
 /// Remembers the clients of flows that timed out, so that a server that speaks first afterwards is not taken
 /// for the client. Its size is fixed: each bucket keeps its newest entries, whatever order threads write in.
 ///
-/// A view of zeroed memory. guess() and remember() must not run at the same time.
+/// A view of zeroed memory. recall() and remember() must not run at the same time.
 class ClientMemory {
  public:
   static constexpr std::size_t bucket_count = std::size_t{1} << 19;
@@ -68,21 +68,18 @@ class ClientMemory {
   /// Without memory, nothing is remembered.
   WIREMILL_HD explicit ClientMemory(u64* entries = nullptr) : entries_(entries) {}
 
-  /// The client of a new flow whose first packet comes from `sender`.
-  [[nodiscard]] WIREMILL_HD u8 guess(const FlowKey& key, u8 sender) const {
-    if (entries_ != nullptr) {
-      const u64 hash = key.hash(0);
-      const u64* bucket = bucket_of(hash);
-      for (std::size_t at = 0; at < bucket_entries && bucket[at] != 0; ++at) {
-        if (((bucket[at] ^ hash) & fingerprint_mask) == 0) return bucket[at] & 1;
-      }
+  /// The client of the key's last flow, or no_side.
+  [[nodiscard]] WIREMILL_HD u8 recall(const FlowKey& key) const {
+    if (entries_ == nullptr) return no_side;
+    const u64 hash = key.hash(0);
+    const u64* bucket = bucket_of(hash);
+    for (std::size_t at = 0; at < bucket_entries && bucket[at] != 0; ++at) {
+      if (((bucket[at] ^ hash) & fingerprint_mask) == 0) return bucket[at] & 1;
     }
-    const u8 by_ports = client_by_ports(key);
-    return by_ports != no_side ? by_ports : sender;
+    return no_side;
   }
 
   WIREMILL_HD void remember(const FlowKey& key, u8 client, u64 round) const {
-    if (key.is_icmp() || client_by_ports(key) == client) return;  // Then guess() needs no help.
     const u64 hash = key.hash(0);
     u64* bucket = bucket_of(hash);
     u64 entry = (round + 1) << round_shift | (hash & fingerprint_mask) | client;
@@ -92,7 +89,7 @@ class ClientMemory {
   }
 
  private:
-  static constexpr int round_shift = 38;
+  static constexpr int round_shift = 32;
   static constexpr u64 fingerprint_mask = (u64{1} << round_shift) - 2;
 
   [[nodiscard]] WIREMILL_HD u64* bucket_of(u64 hash) const {

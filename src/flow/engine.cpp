@@ -1,11 +1,15 @@
 #include "flow/engine.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include <numeric>
 #include <random>
 #include <utility>
 
+#include "capture/live.hpp"
+#include "capture/reader.hpp"
 #include "core/placement.hpp"
 #include "flow/device_choice.hpp"
 #include "wiremill/error.hpp"
@@ -15,11 +19,52 @@ namespace {
 
 /// When an epoch's records end: the median of the last three, which one wild timestamp cannot move far.
 Nanoseconds closing_time(const Epoch& epoch) {
+  if (epoch.watermark) return *epoch.watermark;
   std::vector<Nanoseconds> times;
   times.reserve(epoch.final_times.size());
   for (const auto& [record, time] : epoch.final_times) times.push_back(time);
   std::ranges::sort(times);
   return times.empty() ? no_time : times[times.size() / 2];
+}
+
+const LiveInput* live_input(const std::vector<CaptureInput>& inputs) {
+  return inputs.size() == 1 ? std::get_if<LiveInput>(inputs.data()) : nullptr;
+}
+
+std::unique_ptr<capture::Stream> open_stream(ThreadPool& pool, const std::vector<CaptureInput>& inputs,
+                                             const FlowOptions& options, bool needs_payloads,
+                                             const std::stop_token& stop) {
+  constexpr u32 whole_packets = 262'144;
+  const LiveInput* live = live_input(inputs);
+  if (live == nullptr) return std::make_unique<capture::Reader>(pool, inputs, options.batch_bytes, stop);
+  return capture::open_live(*live,
+                            {.filter = options.filter,
+                             .snap_length = needs_payloads ? whole_packets : packet::max_header_depth,
+                             .worker = pool.caller_slot()},
+                            stop);
+}
+
+/// Wide rows come in smaller batches, and an interface's rounds are seldom full.
+Limits fitted(Limits limits, const FlowSchema& schema, bool live) {
+  constexpr std::size_t max_batch_bytes = std::size_t{96} << 20;
+  constexpr u32 live_round_records = 1U << 18;
+  limits.batch_rows = smaller(limits.batch_rows, round_up(max_batch_bytes / schema.raw_row_bytes(), 64));
+  if (live) limits.round_records = smaller(limits.round_records, live_round_records);
+  return limits;
+}
+
+/// Warns of the rules that gave no row its label.
+void note_idle_rules(const LabelSchedule& labels, const std::vector<u64>& counts,
+                     std::vector<std::string>& notes) {
+  constexpr std::size_t most_named = 10;
+  std::size_t idle = 0;
+  for (std::size_t index = 0; const LabelRule& rule : labels.rules()) {
+    if (counts[index++] == 0 && ++idle <= most_named)
+      notes.push_back(fmt::format("{}: row {} ({}) matches no flow that an earlier rule left", labels.name(),
+                                  rule.row, rule.label));
+  }
+  if (idle > most_named)
+    notes.push_back(fmt::format("{}: {} more rules match no flow", labels.name(), idle - most_named));
 }
 
 }  // namespace
@@ -32,20 +77,35 @@ u64 random_hash_seed() {
 Engine::Engine(Context context, const std::vector<CaptureInput>& inputs, const FlowOptions& options,
                const Limits& limits, const std::stop_token& cancel)
     : context_(std::move(context)),
-      limits_(limits),
       settings_(options, limits.max_row_packets),
-      schema_(settings_),
+      schema_(options, settings_),
+      limits_(fitted(limits, schema_, live_input(inputs) != nullptr)),
+      stats_{.labels = options.labels},
       on_cancel_(cancel, [this] { stop_.request_stop(); }),
-      reader_(context_.resources().pool, inputs, options.batch_bytes, stop_.get_token()),
+      intake_(settings_, live_input(inputs) != nullptr ? "" : options.filter, schema_.needs_names(),
+              context_.resources().pool.worker_slots()),
+      annotator_(context_.resources(), schema_, names_, options.labels),
+      reader_(
+          open_stream(context_.resources().pool, inputs, options, schema_.needs_names(), stop_.get_token())),
       backend_(choose_backend()),
-      window_(reader_, *backend_, limits.round_records, stop_) {}
+      window_(*reader_, intake_, *backend_, limits_.round_records, stop_) {
+  settings_.rules.work = schema_.work();
+  if (stats_.labels) {
+    stats_.input.notes.insert(stats_.input.notes.begin(), stats_.labels->notes().begin(),
+                              stats_.labels->notes().end());
+    stats_.label_counts = annotator_.label_counts();
+  }
+}
 
 std::unique_ptr<Backend> Engine::choose_backend() {
-  stats_.input = reader_.report();
-  const u64 records = reader_.expected_plain_records();
+  stats_.input = reader_->report();
+  if (reader_->watermark()) stats_.packets_dropped = 0;
+  const u64 records = reader_->expected_plain_records();
   const BackendOptions backend_options{.decode = settings_.decode,
+                                       .convention = settings_.rules.convention,
+                                       .annex = schema_.annex(),
                                        .round_records = limits_.round_records,
-                                       .expected_records = reader_.all_plain() ? records : ~u64{0}};
+                                       .expected_records = reader_->all_plain() ? records : ~u64{0}};
   DeviceChoice choice = choose_device(context_.resources(), backend_options, records);
   stats_.device = choice.device;
   stats_.threads = context_.threads();
@@ -57,17 +117,21 @@ std::optional<Table> Engine::next(Delivery delivery) {
   if (failure_) std::rethrow_exception(failure_);
   try {
     while (batches_.empty() && written_rows_ == finished_rows_) {
-      if (!fold_round()) return std::nullopt;
+      if (fold_round()) continue;
+      complete_stats();
+      return std::nullopt;
     }
     if (stop_.stop_requested()) throw Cancelled();
-    if (batches_.empty() && delivery == Delivery::in_place && stats_.device == Device::gpu) {
+    if (batches_.empty() && delivery == Delivery::in_place && stats_.device == Device::gpu &&
+        !schema_.has_derived()) {
       batches_.push_back(write_batch_on_gpu());
     } else if (batches_.empty()) {
       write_batches();
     }
-    Table batch = std::move(batches_.front());
+    Table batch = schema_.has_derived() ? annotator_.annotate(batches_.front()) : std::move(batches_.front());
     batches_.pop_front();
-    stats_.flows += batch.rows();
+    stats_.flows += latest_rows_ = batch.rows();
+    if (stats_.packets_dropped) stats_.packets_dropped = reader_->progress().packets_dropped;
     return batch;
   } catch (...) {
     // A round that failed half-way cannot be repeated, and going on would lose its rows.
@@ -81,7 +145,7 @@ FragmentSet Engine::collect(Epoch* epoch) {
   Findings findings = backend_->collect(*epoch->store);
   for (std::size_t reason = 0; reason < skipped_.size(); ++reason)
     skipped_[reason] += findings.skipped[reason];
-  return FragmentSet(std::move(findings.fragments));
+  return {std::move(findings.fragments), settings_.decode.measure};
 }
 
 /// The times of the rounds that follow, up to the first that ends too late for disorder to reach back.
@@ -94,6 +158,11 @@ std::vector<TimeRange> Engine::look_ahead(Epoch& epoch) {
     if (later == nullptr) break;
     normalise(later->times);
     upcoming.insert(upcoming.end(), later->times.begin(), later->times.end());
+    // An interface cannot be read ahead, but what it will bring lies after its watermark.
+    if (const auto now = later->watermark) {
+      upcoming.push_back({.first = *now, .last = *now + max_disorder});
+      break;
+    }
     if (closing_time(*later) > latest && closing_time(*later) - latest > max_disorder) break;
   }
   normalise(upcoming);
@@ -109,40 +178,55 @@ bool Engine::is_sweep_due(const Round& round, const Epoch& epoch) {
   if (round.is_last) return true;
   const TimeRange alive = round.surely_alive();
   if (round.upcoming.count == 0 || (alive.first <= seen_.first && seen_.last <= alive.last) ||
-      records_since_sweep_ * flows_per_record < open_flows_)
+      (!epoch.watermark && records_since_sweep_ * flows_per_record < open_flows_))
     return false;
   records_since_sweep_ = 0;
   return true;
 }
 
+void Engine::complete_stats() {
+  stats_.input = reader_->report();
+  stats_.packets_read = reader_->records_read();
+  stats_.packets_in_flows =
+      stats_.packets_read - std::reduce(skipped_.begin(), skipped_.end()) - late_packets_;
+  for (std::size_t reason = 1; reason < skipped_.size(); ++reason) {
+    if (skipped_[reason] != 0)
+      stats_.packets_skipped[std::string(packet::skip_names[reason])] = skipped_[reason];
+  }
+  if (late_packets_ != 0) stats_.packets_skipped["after_early_row"] = late_packets_;
+  if (stats_.packets_dropped) stats_.packets_dropped = reader_->progress().packets_dropped;
+  if (!stats_.labels) return;
+  std::vector<std::string>& notes = stats_.input.notes;
+  notes.insert(notes.begin(), stats_.labels->notes().begin(), stats_.labels->notes().end());
+  stats_.label_counts = annotator_.label_counts();
+  note_idle_rules(*stats_.labels, stats_.label_counts, notes);
+}
+
 bool Engine::fold_round() {
   Epoch* epoch = window_.wait_for(round_);
-  if (epoch == nullptr) {
-    stats_.input = reader_.report();
-    stats_.packets_read = reader_.records_read();
-    stats_.packets_in_flows = stats_.packets_read - std::reduce(skipped_.begin(), skipped_.end());
-    for (std::size_t reason = 1; reason < skipped_.size(); ++reason) {
-      if (skipped_[reason] != 0)
-        stats_.packets_skipped[std::string(packet::skip_names[reason])] = skipped_[reason];
-    }
-    return false;
-  }
+  if (epoch == nullptr) return false;
   Epoch* next_epoch = window_.wait_for(round_ + 1);
   const std::vector<TimeRange> upcoming = look_ahead(*epoch);
   auto& [previous, current, next] = fragments_;
   previous = std::exchange(current, round_ == 0 ? collect(epoch) : std::move(next));
   next = collect(next_epoch);
 
+  if (const Nanoseconds closing = closing_time(*epoch); closing != no_time) end_time_ = closing;
   Round round{.number = round_,
-              .first_record = round_ * limits_.round_records,
+              .first_record = epoch->first_record,
               .records = epoch->records,
               .rules = settings_.rules,
               .upcoming = {.ranges = upcoming.data(), .count = static_cast<u32>(upcoming.size())},
               .is_last = next_epoch == nullptr,
-              .end_time = larger<Nanoseconds>(closing_time(*epoch), 0)};
+              .end_time = end_time_};
   round.sweeps = is_sweep_due(round, *epoch);
-  const FoldResult result =
-      backend_->fold(*epoch->store, current.resolve(previous, next, context_.resources().pool), round);
+  ThreadPool& pool = context_.resources().pool;
+  const std::vector<u32> noted =
+      names_.open_round(intake_.findings_before(round.first_record + round.records), round.first_record);
+  const FoldResult result = backend_->fold(
+      *epoch->store, {.resolved = current.resolve(previous, next, pool), .noted = noted}, round);
+  names_.assign(pool, result.noted);
+  late_packets_ += result.late_packets;
   previous = {};
   current.drop_later();
   window_.pop();
@@ -160,8 +244,13 @@ void Engine::write_batches() {
   const bool can_share = was_sparse_ && limits_.batch_rows % 8 == 0;
   std::size_t rows =
       smaller(limits_.batch_rows * (can_share ? max_batches : 1), finished_rows_ - written_rows_);
-  const ColumnSet used = backend_->survey_rows(written_rows_, rows);
-  was_sparse_ = max_batches * std::ranges::count(used, 1) <= column_count;
+  // Among a few columns, or another layout's, finding the empty ones would cost more than it saves.
+  const bool surveys =
+      settings_.rules.convention == Convention::native && max_batches * schema().size() > max_columns;
+  ColumnSet used;
+  used.fill(1);
+  if (surveys) used = backend_->survey_rows(written_rows_, rows);
+  was_sparse_ = max_batches * std::ranges::count(used, 1) <= max_columns;
   if (!was_sparse_) rows = smaller(rows, limits_.batch_rows);
 
   const TableLayout layout = schema_.layout_for(rows, used);

@@ -9,7 +9,8 @@
 #include <stop_token>
 #include <vector>
 
-#include "capture/reader.hpp"
+#include "capture/stream.hpp"
+#include "flow/annotator.hpp"
 #include "flow/backend.hpp"
 #include "flow/schema.hpp"
 #include "flow/window.hpp"
@@ -35,13 +36,16 @@ class Engine {
 
   [[nodiscard]] const Schema& schema() const { return *schema_.schema(); }
   [[nodiscard]] const FlowStats& stats() const { return stats_; }
-  [[nodiscard]] Progress progress() const { return reader_.progress(); }
+  [[nodiscard]] Progress progress() const { return reader_->progress(); }
+  [[nodiscard]] u64 rows_before_latest() const { return stats_.flows - latest_rows_; }
+  void stop() { reader_->stop(); }
 
   std::optional<Table> next(Delivery delivery = Delivery::to_host);
 
  private:
   std::unique_ptr<Backend> choose_backend();
   bool fold_round();
+  void complete_stats();
   FragmentSet collect(Epoch* epoch);
   std::vector<TimeRange> look_ahead(Epoch& epoch);
   bool is_sweep_due(const Round& round, const Epoch& epoch);
@@ -49,19 +53,25 @@ class Engine {
   Table write_batch_on_gpu();
 
   Context context_;
-  Limits limits_;
   Settings settings_;
   FlowSchema schema_;
+  Limits limits_;
   FlowStats stats_;
   std::stop_source stop_;
   std::stop_callback<std::function<void()>> on_cancel_;
-  capture::Reader reader_;
+  Intake intake_;
+  NameBook names_;
+  Annotator annotator_;
+  std::unique_ptr<capture::Stream> reader_;
   std::unique_ptr<Backend> backend_;
   Window window_;
 
   u64 round_ = 0;
   std::array<FragmentSet, 3> fragments_;  ///< Of the previous, the current and the next round.
   SkipCounts skipped_{};
+  u64 late_packets_ = 0;
+  Nanoseconds end_time_ = 0;
+  std::size_t latest_rows_ = 0;
   std::size_t open_flows_ = 0;
   u64 records_since_sweep_ = 0;
   TimeRange seen_{.first = end_of_time, .last = no_time};

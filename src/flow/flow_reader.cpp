@@ -22,6 +22,12 @@ const FlowStats& FlowReader::stats() const { return engine_->stats(); }
 
 Progress FlowReader::progress() const { return engine_->progress(); }
 
+std::uint64_t FlowReader::row_number(std::size_t row) const {
+  return engine_->rows_before_latest() + row + 1;
+}
+
+void FlowReader::stop() { engine_->stop(); }
+
 Flows flows(const Context& context, const std::vector<CaptureInput>& inputs, const FlowOptions& options) {
   FlowReader reader(context, inputs, options);
   std::vector<Table> batches;

@@ -19,7 +19,8 @@ bool is_later(const Fragment& fragment) {
 
 }  // namespace
 
-FragmentSet::FragmentSet(std::vector<Fragment> fragments) : fragments_(std::move(fragments)) {
+FragmentSet::FragmentSet(std::vector<Fragment> fragments, packet::Measure measure)
+    : fragments_(std::move(fragments)), measure_(measure) {
   const auto both =
       std::ranges::partition(fragments_, [](const Fragment& f) { return !is_later(f); }).begin();
   const auto later = std::partition(both, fragments_.end(),
@@ -75,7 +76,7 @@ FragmentSet::Match FragmentSet::find_first(const Fragment& later, const Neighbou
   return before.distance <= larger(recent, after.distance) ? before : after;
 }
 
-void FragmentSet::resolve_one(Fragment& later, const Neighbours& sets) {
+void FragmentSet::resolve_one(Fragment& later, const Neighbours& sets) const {
   const Match match = find_first(later, sets);
   if (match.fragment == nullptr) return;
   const packet::Observation& first = match.fragment->packet.observation;
@@ -91,7 +92,7 @@ void FragmentSet::resolve_one(Fragment& later, const Neighbours& sets) {
     observation.traits |= packet::trait::sequenced;
   }
   if (match.carrier) {
-    observation.ip_bytes = observation.payload_bytes;
+    if (measure_ != packet::Measure::wire) observation.ip_bytes = observation.payload_bytes;
     observation.ttl = first.ttl;
   }
 }

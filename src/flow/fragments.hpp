@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/thread_pool.hpp"
-#include "packet/packet.hpp"
+#include "packet/decode.hpp"
 
 namespace wiremill::flow {
 
@@ -25,7 +25,7 @@ struct Fragment {
 class FragmentSet {
  public:
   FragmentSet() = default;
-  explicit FragmentSet(std::vector<Fragment> fragments);
+  FragmentSet(std::vector<Fragment> fragments, packet::Measure measure);
 
   /// Gives each later fragment the key of its first fragment, from this round or
   /// the ones beside it. One that has none keeps a key without ports. Returns the later fragments.
@@ -54,10 +54,11 @@ class FragmentSet {
   using Neighbours = std::array<const FragmentSet*, 3>;
 
   static Match find_first(const Fragment& later, const Neighbours& sets);
-  static void resolve_one(Fragment& later, const Neighbours& sets);
+  void resolve_one(Fragment& later, const Neighbours& sets) const;
 
   /// First those that are only first fragments, then those that are both kinds, then the later ones.
   std::vector<Fragment> fragments_;
+  packet::Measure measure_ = packet::Measure::ip;
   std::size_t both_begin_ = 0;
   std::size_t later_begin_ = 0;
   std::vector<First> firsts_;  ///< Sorted.

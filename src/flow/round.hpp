@@ -21,6 +21,13 @@ WIREMILL_HD_INLINE bool starts_stretch(Nanoseconds previous, Nanoseconds time) {
 struct HeldPacket {
   packet::Packet packet;
   u64 record;
+  packet::LinkAddresses link;
+};
+
+/// Which row took a packet that has trait::noted.
+struct NotedPacket {
+  u64 record;
+  u64 first_record;
 };
 
 struct Round {

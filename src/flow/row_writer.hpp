@@ -4,20 +4,20 @@
 #include <type_traits>
 
 #include "core/prefetch.hpp"
-#include "flow/columns.hpp"
+#include "flow/layouts/all.hpp"
 
 namespace wiremill::flow {
 
-/// Where each column of visit_columns lies in a table's block.
+/// Where each column of visit_row lies in a table's block.
 struct ColumnPlaces {
   static constexpr u32 absent = ~0U;
 
-  std::array<u32, column_count> values;
-  std::array<u32, column_count> validity;
+  std::array<u32, max_columns> values;
+  std::array<u32, max_columns> validity;
 };
 
-/// For each column of visit_columns, 1 or 0.
-using ColumnSet = std::array<u8, column_count>;
+/// For each column of visit_row, 1 or 0.
+using ColumnSet = std::array<u8, max_columns>;
 
 /// A visitor that marks the columns in which a row has anything but zero or null. In a scan or a flood most
 /// columns have nothing, and leaving them out saves most of the memory and the time.
@@ -26,7 +26,7 @@ struct ColumnSurvey {
   u32 column = 0;
 
   template <class T>
-  WIREMILL_HD_INLINE void operator()(const Name& /*name*/, T value) {
+  WIREMILL_HD_INLINE void operator()(const Name& /*name*/, const T& value) {
     bool zero = false;
     if constexpr (std::is_arithmetic_v<T>) zero = value == 0;
     if (!zero && used[column] == 0) used[column] = 1;
@@ -34,7 +34,7 @@ struct ColumnSurvey {
   }
 
   template <class T>
-  WIREMILL_HD_INLINE void operator()(const Name& name, Maybe<T> value) {
+  WIREMILL_HD_INLINE void operator()(const Name& name, const Maybe<T>& value) {
     (*this)(name, value.value);
   }
 };
@@ -62,6 +62,21 @@ struct RowWriter {
   WIREMILL_HD_INLINE void operator()(const Name& name, Maybe<T> value) {
     validity(column, value.defined);
     (*this)(name, value.value);
+  }
+
+  template <class Item>
+  WIREMILL_HD_INLINE void operator()(const Name& /*name*/, const List<Item>& list) {
+    const u32 offset = places.values[column++];
+    if (offset == ColumnPlaces::absent) return;
+    auto* cells = reinterpret_cast<typename List<Item>::Value*>(block + offset) + row * list.size;
+    for (u32 at = 0; at < list.size; ++at) cells[at] = at < list.filled ? list.item(at) : list.padding;
+  }
+
+  WIREMILL_HD_INLINE void operator()(const Name& /*name*/, Derived /*kind*/) { ++column; }
+
+  WIREMILL_HD_INLINE void operator()(const Name& /*name*/, const Row& source) {
+    const u32 offset = places.values[column++];
+    if (offset != ColumnPlaces::absent) reinterpret_cast<Basics*>(block + offset)[row] = basics_of(source);
   }
 };
 

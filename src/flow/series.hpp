@@ -66,12 +66,16 @@ struct Series {
     count += other.count;
   }
 
+  [[nodiscard]] WIREMILL_HD_INLINE T min_or_zero() const { return count == 0 ? 0 : spread.min; }
+
   [[nodiscard]] WIREMILL_HD_INLINE double mean() const {
     return count == 0 ? 0 : static_cast<double>(static_cast<i64>(sum)) / count;
   }
 
-  /// The sample standard deviation; 0 for fewer than two samples.
-  [[nodiscard]] WIREMILL_HD_INLINE double deviation() const {
+  [[nodiscard]] WIREMILL_HD_INLINE double deviation() const { return count < 2 ? 0 : std::sqrt(variance()); }
+
+  /// Of a sample; 0 for fewer than two values.
+  [[nodiscard]] WIREMILL_HD_INLINE double variance() const {
     if (count < 2) return 0;
     // With sum = whole * count + rest, sum^2 / count = whole * (sum + rest) + rest^2 / count. The large
     // terms then cancel in integers, where nothing is lost.
@@ -81,7 +85,7 @@ struct Series {
     const double squares = static_cast<double>(static_cast<u64>(about_whole >> 64)) * 0x1p64 +
                            static_cast<double>(static_cast<u64>(about_whole));
     const double correction = static_cast<double>(static_cast<i64>(rest * rest)) / count;
-    return std::sqrt(larger(squares - correction, 0.0) / (count - 1));
+    return larger(squares - correction, 0.0) / (count - 1);
   }
 };
 

@@ -40,6 +40,11 @@ struct Timing {
   }
 };
 
+/// Places in Totals::flags, which are the TCP header's bits.
+namespace flag {
+enum : u8 { fin, syn, rst, psh, ack, urg, ece, cwr };
+}
+
 /// Whatever simply adds up over packets, and so over directions too.
 struct Totals {
   u64 ip_bytes = 0;
@@ -47,23 +52,25 @@ struct Totals {
   u64 header_bytes = 0;
   Spread<u32> ip_sizes;
   Spread<u32> payload_sizes;
-  std::array<u32, 8> flags{};  ///< By bit, from FIN to CWR.
+  std::array<u32, 8> flags{};
   u32 packets = 0;
   u32 data_packets = 0;
   u32 retransmissions = 0;
   u32 out_of_order = 0;
 
-  WIREMILL_HD_INLINE void add(const Observation& packet, Arrival arrival) {
+  WIREMILL_HD_INLINE void add(const Observation& packet, Arrival arrival, u8 work) {
     ip_bytes += packet.ip_bytes;
     payload_bytes += packet.payload_bytes;
     header_bytes += packet.header_bytes;
-    ip_sizes.add(packet.ip_bytes);
-    payload_sizes.add(packet.payload_bytes);
+    if ((work & work::sizes) != 0) {
+      ip_sizes.add(packet.ip_bytes);
+      payload_sizes.add(packet.payload_bytes);
+    }
     // Most packets have no flags but PSH and ACK.
     const u32 bits = packet.tcp_flags;
     if ((bits & ~0x18U) == 0) {
-      flags[3] += bits >> 3 & 1;
-      flags[4] += bits >> 4;
+      flags[flag::psh] += bits >> 3 & 1;
+      flags[flag::ack] += bits >> 4;
     } else {
       for (int bit = 0; bit < 8; ++bit) flags[bit] += bits >> bit & 1;
     }
@@ -71,6 +78,13 @@ struct Totals {
     data_packets += static_cast<u32>(packet.payload_bytes != 0);
     if (arrival == Arrival::retransmission) ++retransmissions;
     if (arrival == Arrival::out_of_order) ++out_of_order;
+  }
+
+  [[nodiscard]] WIREMILL_HD_INLINE Series<u32> ip_series() const {
+    return {.spread = ip_sizes, .sum = ip_bytes, .count = packets};
+  }
+  [[nodiscard]] WIREMILL_HD_INLINE Series<u32> payload_series() const {
+    return {.spread = payload_sizes, .sum = payload_bytes, .count = packets};
   }
 
   WIREMILL_HD_INLINE void merge(const Totals& other) {
@@ -93,15 +107,18 @@ struct Direction {
   Totals totals;
   Timing timing;
   u16 first_window = 0;
+  u16 first_open_window = 0;  ///< The first that is not 0.
   bool has_window = false;
   u8 ttl_min = 255;
   u8 ttl_max = 0;
   u8 header_min = no_header;
 
-  WIREMILL_HD_INLINE void add(const Observation& packet, Arrival arrival) {
-    totals.add(packet, arrival);
-    timing.add(packet.time);
-    if (!has_window) offer_window(packet.window, packet.has(packet::trait::tcp_header));
+  WIREMILL_HD_INLINE void add(const Observation& packet, Arrival arrival, u8 work) {
+    totals.add(packet, arrival, work);
+    if ((work & work::times) != 0) timing.add(packet.time);
+    if ((work & work::headers) == 0) return;
+    if (first_open_window == 0 && packet.has(packet::trait::tcp_header))
+      offer_windows(packet.window, packet.window);
     widen(packet.ttl, packet.ttl,
           packet.has(packet::trait::later_fragment) ? no_header : packet.header_bytes);
   }
@@ -109,14 +126,16 @@ struct Direction {
   WIREMILL_HD void append(const Direction& later) {
     totals.merge(later.totals);
     timing.append(later.timing);
-    if (!has_window) offer_window(later.first_window, later.has_window);
+    if (first_open_window == 0 && later.has_window)
+      offer_windows(later.first_window, later.first_open_window);
     widen(later.ttl_min, later.ttl_max, later.header_min);
   }
 
  private:
-  WIREMILL_HD_INLINE void offer_window(u16 window, bool real) {
-    first_window = window;
-    has_window = real;
+  WIREMILL_HD_INLINE void offer_windows(u16 first, u16 first_open) {
+    if (!has_window) first_window = first;
+    first_open_window = first_open;
+    has_window = true;
   }
 
   WIREMILL_HD_INLINE void widen(u8 ttl_low, u8 ttl_high, u8 header) {
@@ -255,12 +274,14 @@ struct Statistics {
   u32 fragments = 0;
   u32 incomplete_headers = 0;
 
-  /// Packets must come in time order.
-  WIREMILL_HD_INLINE void add(const Observation& packet, Arrival arrival) {
-    sides[packet.side].add(packet, arrival);
-    if (!timing.empty()) activity.add_gap(timing.last, packet.time);
-    timing.add(packet.time);
-    if (packet.payload_bytes != 0) {
+  /// Packets must come in time order. Sums that `work` leaves out stay empty.
+  WIREMILL_HD_INLINE void add(const Observation& packet, Arrival arrival, u8 work = work::all) {
+    sides[packet.side].add(packet, arrival, work);
+    if ((work & work::times) != 0) {
+      if (!timing.empty()) activity.add_gap(timing.last, packet.time);
+      timing.add(packet.time);
+    }
+    if ((work & work::bulks) != 0 && packet.payload_bytes != 0) {
       bulks.add({.first = packet.time,
                  .last = packet.time,
                  .bytes = packet.payload_bytes,
@@ -269,6 +290,12 @@ struct Statistics {
     }
     if (packet.has(packet::trait::fragment)) ++fragments;
     if (packet.has(packet::trait::incomplete_header)) ++incomplete_headers;
+  }
+
+  [[nodiscard]] WIREMILL_HD_INLINE Totals both_sides() const {
+    Totals both = sides[0].totals;
+    both.merge(sides[1].totals);
+    return both;
   }
 
   /// The same as adding the packets of `later` one by one. Neither stretch may be empty.

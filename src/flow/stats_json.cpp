@@ -12,16 +12,24 @@ std::string to_json(const FlowStats& stats, double seconds) {
                       {"offset", item.offset ? Json(*item.offset) : Json()},
                       {"reason", item.reason}});
   }
-  const Json json{{"device", name_of(stats.device)},
-                  {"threads", stats.threads},
-                  {"seconds", seconds},
-                  {"files", stats.input.paths.size()},
-                  {"packets_read", stats.packets_read},
-                  {"packets_in_flows", stats.packets_in_flows},
-                  {"packets_skipped", stats.packets_skipped},
-                  {"flows", stats.flows},
-                  {"peak_open_flows", stats.peak_open_flows},
-                  {"damage", damage}};
+  Json json{{"device", name_of(stats.device)},
+            {"threads", stats.threads},
+            {"seconds", seconds},
+            {"files", stats.input.paths.size()},
+            {"packets_read", stats.packets_read},
+            {"packets_in_flows", stats.packets_in_flows},
+            {"packets_skipped", stats.packets_skipped},
+            {"flows", stats.flows},
+            {"peak_open_flows", stats.peak_open_flows},
+            {"damage", damage}};
+  if (stats.packets_dropped) json["packets_dropped"] = *stats.packets_dropped;
+  if (stats.labels) {
+    Json& rules = json["label_rules"] = Json::array();
+    for (const LabelRule& rule : stats.labels->rules())
+      rules.push_back(
+          {{"row", rule.row}, {"label", rule.label}, {"flows", stats.label_counts[rules.size()]}});
+    json["flows_with_default_label"] = stats.label_counts.back();
+  }
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

@@ -51,10 +51,11 @@ class BackgroundSink final : public TableSink {
 };
 
 std::unique_ptr<TableSink> open_encoder(const Context& context, const Schema& schema,
-                                        const std::filesystem::path& path, TableFormat format) {
+                                        const std::filesystem::path& path, TableFormat format,
+                                        Visibility visibility) {
   if (format == TableFormat::parquet) return io::open_parquet_encoder(context, schema, path);
   if (format == TableFormat::arrow) return io::open_ipc_encoder(context, schema, path);
-  return io::open_text_encoder(context, schema, path, format);
+  return io::open_text_encoder(context, schema, path, format, visibility);
 }
 
 }  // namespace
@@ -72,8 +73,9 @@ TableFormat table_format_of(const std::filesystem::path& path) {
 }
 
 std::unique_ptr<TableSink> open_table_writer(const Context& context, const Schema& schema,
-                                             const std::filesystem::path& path, TableFormat format) {
-  return std::make_unique<BackgroundSink>(open_encoder(context, schema, path, format), schema);
+                                             const std::filesystem::path& path, TableFormat format,
+                                             Visibility visibility) {
+  return std::make_unique<BackgroundSink>(open_encoder(context, schema, path, format, visibility), schema);
 }
 
 }  // namespace wiremill

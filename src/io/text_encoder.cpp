@@ -67,7 +67,8 @@ bool is_finite(const Field& field, const Column& column, std::size_t row) {
 
 class TextEncoder final : public TableSink {
  public:
-  TextEncoder(Context context, const Schema& schema, const std::filesystem::path& path, bool json)
+  TextEncoder(Context context, const Schema& schema, const std::filesystem::path& path, bool json,
+              Visibility visibility)
       : context_(std::move(context)), json_(json), file_(path) {
     for (const Field& field : schema) {
       const bool first = cells_.empty();
@@ -85,6 +86,10 @@ class TextEncoder final : public TableSink {
       cells_.push_back(std::move(cell));
     }
     if (!json) header_ += '\n';
+    if (visibility == Visibility::as_written) {
+      file_.write(std::exchange(header_, {}));
+      file_.reveal();
+    }
   }
 
   void write(const Table& table) override {
@@ -185,8 +190,9 @@ class TextEncoder final : public TableSink {
 }  // namespace
 
 std::unique_ptr<TableSink> open_text_encoder(const Context& context, const Schema& schema,
-                                             const std::filesystem::path& path, TableFormat format) {
-  return std::make_unique<TextEncoder>(context, schema, path, format == TableFormat::jsonl);
+                                             const std::filesystem::path& path, TableFormat format,
+                                             Visibility visibility) {
+  return std::make_unique<TextEncoder>(context, schema, path, format == TableFormat::jsonl, visibility);
 }
 
 }  // namespace wiremill::io

@@ -14,8 +14,22 @@ namespace wiremill::packet {
 /// Headers that lie deeper in a frame are treated as not captured. This also bounds every loop over them.
 inline constexpr u32 max_header_depth = 2048;
 
+inline constexpr u8 usual_tunnels =
+    tunnel_set(Tunnel::ip, Tunnel::gre, Tunnel::vxlan, Tunnel::geneve, Tunnel::gtp_user);
+
+/// What a packet's size is.
+enum class Measure : u8 { wire, ip, transport, payload };
+
+/// Whose ports enter the key, besides TCP's and UDP's. ICMP's types count as its ports.
+enum class KeyedPorts : u8 { all, not_icmp, no_others };
+
 struct DecodeOptions {
-  bool open_tunnels = true;
+  /// The tunnel_set to look inside.
+  u8 tunnels = usual_tunnels;
+  /// Whether a Path holds its tunnel's kind in place of the identifier.
+  bool tunnels_by_kind = false;
+  Measure measure = Measure::ip;
+  KeyedPorts ports = KeyedPorts::all;
   /// Masks for the parts of a packet's Path and of its interface number that enter its key.
   u64 keyed_path = 0;
   u64 keyed_interface = 0;
@@ -31,7 +45,8 @@ WIREMILL_HD_INLINE HeaderCursor start_of(const u8* bytes, const Frame& frame) {
 namespace detail {
 
 WIREMILL_HD_INLINE void describe(const Frame& frame, Path path, const IpHeader& ip,
-                                 const Transport& transport, const DecodeOptions& options, Packet& out) {
+                                 const Transport& transport, u32 transport_at, const DecodeOptions& options,
+                                 Packet& out) {
   // The direction is close to random, so the ends are swapped without a branch.
   const Address from = ip.source();
   const Address to = ip.destination();
@@ -60,7 +75,23 @@ WIREMILL_HD_INLINE void describe(const Frame& frame, Path path, const IpHeader& 
                      .traits = static_cast<u8>(ip.traits | transport.traits),
                      .role = transport.role,
                      .skip = Skip::none,
-                     .rounds_held = 0};
+                     .rounds_held = 0,
+                     .payload_at = static_cast<u16>(transport_at + transport.header_bytes)};
+}
+
+WIREMILL_HD_INLINE void apply_measure(Measure measure, const Frame& frame, Observation& observation) {
+  if (measure == Measure::ip) return;
+  observation.ip_bytes =
+      measure == Measure::wire
+          ? smaller(frame.wire_bytes, max_ip_bytes)
+          : observation.payload_bytes + (measure == Measure::transport ? observation.header_bytes : 0);
+}
+
+WIREMILL_HD_INLINE void drop_unkeyed_ports(KeyedPorts keyed, u8 protocol, Transport& transport) {
+  if (keyed == KeyedPorts::all || protocol == protocol::tcp || protocol == protocol::udp) return;
+  if (keyed == KeyedPorts::not_icmp && (protocol == protocol::sctp || protocol == protocol::udp_lite)) return;
+  transport.ports = 0;
+  transport.one_way = false;
 }
 
 /// The same for every fragment of a datagram. `key` says where the packet was seen.
@@ -95,7 +126,8 @@ WIREMILL_HD __attribute__((noinline)) inline Datagrams decode_layers(HeaderCurso
       return datagrams;
     }
 
-    describe(frame, path, ip, transport, options, out);
+    drop_unkeyed_ports(options.ports, ip.protocol, transport);
+    describe(frame, path, ip, transport, cursor.at, options, out);
     if (datagrams.own.datagram != 0) datagrams = {.own = {}, .carrier = datagrams.own};
     if (datagrams.carrier.datagram != 0) {
       leave_out_later_fragments(larger(cursor.true_end, carrier_end) - carrier_end, out.observation);
@@ -105,9 +137,11 @@ WIREMILL_HD __attribute__((noinline)) inline Datagrams decode_layers(HeaderCurso
                        .border = ip.fragment_offset != 0 ? ip.fragment_offset : cursor.true_bytes_left()};
       carrier_end = cursor.true_end;
     }
-    if (!options.open_tunnels || (ip.traits & trait::later_fragment) != 0) return datagrams;
-    const Layer inner =
-        open_tunnel(cursor, ip.protocol, transport.ports >> 16, transport.ports & 0xffff, path);
+    const Tunnel tunnel = tunnel_of(ip.protocol, transport.ports >> 16, transport.ports & 0xffff);
+    if ((options.tunnels & tunnel_set(tunnel)) == 0 || (ip.traits & trait::later_fragment) != 0)
+      return datagrams;
+    const Layer inner = open_tunnel(cursor, tunnel, path);
+    if (options.tunnels_by_kind && tunnel != Tunnel::ip) path.enter_tunnel(static_cast<u32>(tunnel));
     if (inner == Layer::other || find_ip(cursor, inner, path) != Skip::none) return datagrams;
   }
 }
@@ -126,7 +160,8 @@ WIREMILL_HD_INLINE bool decode_if_plain(HeaderCursor cursor, const Frame& frame,
   ip.traits = 0;
   if (ip.protocol != protocol::tcp) ip.protocol = protocol::udp;
   if (read_transport(cursor, ip, transport) != Skip::none) return false;
-  describe(frame, path, ip, transport, options, packet);
+  describe(frame, path, ip, transport, cursor.at, options, packet);
+  apply_measure(options.measure, frame, packet.observation);
   keep(packet, Datagrams{});
   return true;
 }
@@ -140,8 +175,8 @@ template <class Keep>
 WIREMILL_HD_INLINE void decode(const u8* bytes, const Frame& frame, const DecodeOptions& options, Keep keep) {
   HeaderCursor cursor = start_of(bytes, frame);
   Path path;
-  const Skip skip =
-      frame.time == no_time ? Skip::time_out_of_range : find_ip(cursor, layer_of_link(frame.link), path);
+  const Skip timeless = frame.link == Link::filtered ? Skip::filtered : Skip::time_out_of_range;
+  const Skip skip = frame.time == no_time ? timeless : find_ip(cursor, layer_of_link(frame.link), path);
   if (skip == Skip::none && (detail::decode_if_plain<4>(cursor, frame, path, options, keep) ||
                              detail::decode_if_plain<6>(cursor, frame, path, options, keep))) {
     return;
@@ -150,6 +185,7 @@ WIREMILL_HD_INLINE void decode(const u8* bytes, const Frame& frame, const Decode
   packet.observation.skip = skip;
   const Datagrams datagrams =
       skip == Skip::none ? detail::decode_layers(cursor, frame, path, options, packet) : Datagrams{};
+  if (skip == Skip::none) detail::apply_measure(options.measure, frame, packet.observation);
   keep(packet, datagrams);
 }
 

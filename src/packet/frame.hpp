@@ -23,6 +23,8 @@ enum class Link : u16 {
   ipv4 = 228,
   ipv6 = 229,
   linux_cooked2 = 276,
+  filtered =
+      0xffff,  ///< Not of the registry: a filter refused the frame, which now has no time and no bytes.
 };
 
 /// One captured packet, whatever file format it came from.

@@ -23,6 +23,7 @@ enum class Layer : u8 {
   radiotap,
   wifi,
   padded_wifi,
+  swapped_wifi,
   ip,
   other,
   unsupported,
@@ -156,10 +157,10 @@ WIREMILL_HD_INLINE Layer skip_radiotap(HeaderCursor& cursor) {
   return padded ? Layer::padded_wifi : Layer::wifi;
 }
 
-WIREMILL_HD_INLINE Layer skip_wifi(HeaderCursor& cursor, bool padded) {
+WIREMILL_HD_INLINE Layer skip_wifi(HeaderCursor& cursor, Layer variant) {
   if (!cursor.has(2)) return Layer::cut;
-  const u8 kind = cursor.byte(0);
-  const u8 flags = cursor.byte(1);
+  const u8 kind = cursor.byte(variant == Layer::swapped_wifi ? 1 : 0);
+  const u8 flags = cursor.byte(variant == Layer::swapped_wifi ? 0 : 1);
   if ((kind & 0x4f) != 0x08) return Layer::other;  // Not a data frame with a body.
   if ((flags & 0x40) != 0) return Layer::encrypted;
   u32 size = (flags & 3) == 3 ? 30 : 24;
@@ -169,7 +170,7 @@ WIREMILL_HD_INLINE Layer skip_wifi(HeaderCursor& cursor, bool padded) {
     aggregate = (cursor.byte(size) & 0x80) != 0;
     size += (flags & 0x80) != 0 ? 6 : 2;
   }
-  if (padded) size = (size + 3) & ~3U;
+  if (variant == Layer::padded_wifi) size = (size + 3) & ~3U;
   cursor.advance(aggregate ? size + 14 : size);
   return Layer::llc;
 }
@@ -189,7 +190,8 @@ WIREMILL_HD_INLINE Layer skip_layer(HeaderCursor& cursor, Layer layer, Path& pat
     case Layer::ppi: return skip_ppi(cursor);
     case Layer::radiotap: return skip_radiotap(cursor);
     case Layer::wifi:
-    case Layer::padded_wifi: return skip_wifi(cursor, layer == Layer::padded_wifi);
+    case Layer::padded_wifi:
+    case Layer::swapped_wifi: return skip_wifi(cursor, layer);
     default: return layer;
   }
 }
@@ -198,6 +200,19 @@ WIREMILL_HD __attribute__((noinline)) inline Layer skip_layers(HeaderCursor& cur
                                                                Path& path) {
   while (layer < Layer::ip) layer = skip_layer(cursor, layer, path);
   return layer;
+}
+
+/// Of a frame in which find_ip has found an IP header. For 802.11, the second and the third address.
+WIREMILL_HD inline LinkAddresses link_addresses_of(HeaderCursor cursor, Link link) {
+  Layer layer = layer_of_link(link);
+  for (Path ignored; layer == Layer::ppi || layer == Layer::radiotap;)
+    layer = skip_layer(cursor, layer, ignored);
+  const bool wifi = layer == Layer::wifi || layer == Layer::padded_wifi;
+  LinkAddresses addresses{};
+  if (!wifi && layer != Layer::ethernet) return addresses;
+  memcpy(&addresses.source, cursor.bytes + cursor.at + (wifi ? 10 : 6), sizeof addresses.source);
+  memcpy(&addresses.destination, cursor.bytes + cursor.at + (wifi ? 16 : 0), sizeof addresses.destination);
+  return addresses;
 }
 
 /// Moves the cursor to the next IP header, or says why there is none.

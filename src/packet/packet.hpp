@@ -18,6 +18,7 @@ inline constexpr u8 gre = 47;
 inline constexpr u8 icmpv6 = 58;
 inline constexpr u8 sctp = 132;
 inline constexpr u8 udp_lite = 136;
+WIREMILL_HD constexpr bool is_icmp(u8 number) { return number == icmp || number == icmpv6; }
 }  // namespace protocol
 
 namespace tcp {
@@ -37,6 +38,7 @@ struct Address {
 /// The tags and the innermost tunnel that a packet passed through, in one word.
 struct Path {
   static constexpr u64 vlan_bits = 0xffff'ffff;
+  static constexpr u64 inner_vlan_bits = 0xffff;
   static constexpr u64 tunnel_bits = ~vlan_bits;
 
   u64 word = 0;
@@ -92,9 +94,7 @@ struct alignas(16) FlowKey {
     return mix(first ^ second ^ rest, 0x9e37'79b9'7f4a'7c15U);
   }
 
-  [[nodiscard]] WIREMILL_HD bool is_icmp() const {
-    return protocol() == protocol::icmp || protocol() == protocol::icmpv6;
-  }
+  [[nodiscard]] WIREMILL_HD bool is_icmp() const { return protocol::is_icmp(protocol()); }
 };
 
 /// What a packet proves about its sender.
@@ -108,11 +108,13 @@ enum class Skip : u8 {
   encrypted_link,
   truncated,
   malformed,
-  time_out_of_range
+  time_out_of_range,
+  filtered
 };
 
-inline constexpr std::array<std::string_view, 7> skip_names{
-    "", "not_ip", "unsupported_link", "encrypted_link", "truncated", "malformed", "time_out_of_range"};
+inline constexpr std::array<std::string_view, 8> skip_names{
+    "",          "not_ip",    "unsupported_link",  "encrypted_link",
+    "truncated", "malformed", "time_out_of_range", "filtered"};
 
 namespace trait {
 inline constexpr u8 tcp_header = 0x01;  ///< The flags and the window are real.
@@ -120,12 +122,13 @@ inline constexpr u8 incomplete_header = 0x02;
 inline constexpr u8 fragment = 0x04;
 inline constexpr u8 later_fragment = 0x08;
 inline constexpr u8 sequenced = 0x10;  ///< The sequence number is real.
+inline constexpr u8 noted = 0x20;      ///< The flow engine is to report which row takes the packet.
 }  // namespace trait
 
 /// What a packet contributes to its flow.
 struct alignas(16) Observation {
   Nanoseconds time;
-  u32 ip_bytes;
+  u32 ip_bytes;  ///< Or another size, as DecodeOptions::measure says.
   u32 payload_bytes;
   u32 sequence;
   u16 window;  ///< For ICMP, type * 256 + code.
@@ -137,6 +140,7 @@ struct alignas(16) Observation {
   Role role;
   Skip skip;
   u8 rounds_held;  ///< For the flow engine.
+  u16 payload_at;  ///< In the frame.
 
   [[nodiscard]] WIREMILL_HD bool has(u8 trait) const { return (traits & trait) != 0; }
 };
@@ -147,6 +151,12 @@ struct Packet {
 };
 
 static_assert(sizeof(Packet) == 80);
+
+/// A frame's MAC addresses; zeros if its link has none.
+struct alignas(4) LinkAddresses {
+  std::array<u8, 6> source;
+  std::array<u8, 6> destination;
+};
 
 /// A packet's share of a fragmented datagram.
 struct Share {

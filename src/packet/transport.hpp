@@ -65,22 +65,24 @@ WIREMILL_HD_INLINE int icmp_request_type(u8 protocol, int type) {
   return icmp_reply_type(protocol, request) == type ? request : -1;
 }
 
-WIREMILL_HD_INLINE void read_icmp(const HeaderCursor& cursor, u8 protocol, Transport& out) {
-  const u8 type = cursor.byte(0);
+/// Fills in what follows from an ICMP message's type and code.
+WIREMILL_HD_INLINE void describe_icmp(u8 protocol, u16 type_and_code, Transport& out) {
+  const u8 type = type_and_code >> 8;
   const int reply = icmp_reply_type(protocol, type);
   const int request = icmp_request_type(protocol, type);
   if (reply >= 0) out.role = Role::client;
   if (request >= 0) out.role = Role::server;
   out.one_way = out.role == Role::unknown;
   out.header_bytes = 8;
-  out.window = cursor.big16(0);
-  out.ports = u32{type} << 16 | (out.one_way ? cursor.byte(1) : static_cast<u32>(larger(reply, request)));
+  out.window = type_and_code;
+  out.ports =
+      u32{type} << 16 | (out.one_way ? type_and_code & 0xffU : static_cast<u32>(larger(reply, request)));
 }
 
 /// Reads the header at the cursor. A packet counts as long as the part that names its flow was captured.
 WIREMILL_HD_INLINE Skip read_transport(const HeaderCursor& cursor, const IpHeader& ip, Transport& out) {
   u32 size = cursor.true_bytes_left();
-  const bool icmp = ip.protocol == protocol::icmp || ip.protocol == protocol::icmpv6;
+  const bool icmp = protocol::is_icmp(ip.protocol);
   const bool ports = ip.protocol == protocol::tcp || ip.protocol == protocol::udp ||
                      ip.protocol == protocol::sctp || ip.protocol == protocol::udp_lite;
   out.payload_bytes = size;
@@ -91,7 +93,7 @@ WIREMILL_HD_INLINE Skip read_transport(const HeaderCursor& cursor, const IpHeade
   if (ip.protocol == protocol::tcp) {
     read_tcp(cursor, out);
   } else if (icmp) {
-    read_icmp(cursor, ip.protocol, out);
+    describe_icmp(ip.protocol, cursor.big16(0), out);
   } else if (ip.protocol == protocol::sctp) {
     read_sctp(cursor, out);
   } else {

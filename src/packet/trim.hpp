@@ -9,7 +9,8 @@ inline constexpr u32 usual_trimmed_bytes = fixed_ip_bytes<4> + plain_transport_b
 
 /// Cuts a frame down to what decode() needs of it: the headers of a plain packet, everything of any other.
 /// Sending only that to the GPU keeps payloads off the bus. The frame's offset counts from `buffer`.
-WIREMILL_HD_INLINE Frame trim_to_headers(const u8* buffer, Frame frame) {
+/// A link header that says nothing more is dropped too, unless `keep_link` is set.
+WIREMILL_HD_INLINE Frame trim_to_headers(const u8* buffer, Frame frame, bool keep_link = false) {
   HeaderCursor cursor = start_of(buffer + frame.offset, frame);
   frame.captured_bytes = cursor.captured_end;
   Path path;
@@ -19,7 +20,7 @@ WIREMILL_HD_INLINE Frame trim_to_headers(const u8* buffer, Frame frame) {
     if (!is_plain<6>(cursor)) return frame;
     kept = fixed_ip_bytes<6> + plain_transport_bytes;
   }
-  if (path.word != 0) {
+  if (keep_link || path.word != 0) {
     frame.captured_bytes = cursor.at + kept;
     return frame;
   }

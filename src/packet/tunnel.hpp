@@ -10,9 +10,19 @@ namespace wiremill::packet {
 namespace port {
 inline constexpr u16 gtp_user = 2152;
 inline constexpr u16 vxlan = 4789;
+inline constexpr u16 capwap_data = 5247;
 inline constexpr u16 geneve = 6081;
 inline constexpr u16 linux_vxlan = 8472;
+inline constexpr u16 tzsp = 37008;
 }  // namespace port
+
+/// The first four values are NFStream's numbers.
+enum class Tunnel : u8 { none, gtp_user, capwap, tzsp, ip, gre, vxlan, geneve };
+
+template <class... Kinds>
+WIREMILL_HD constexpr u8 tunnel_set(Kinds... kinds) {
+  return ((1U << static_cast<u8>(kinds)) | ...);
+}
 
 WIREMILL_HD_INLINE Layer open_erspan(HeaderCursor& cursor, bool type_three, Path& path) {
   if (!cursor.has(type_three ? 12 : 8)) return Layer::other;
@@ -77,20 +87,62 @@ WIREMILL_HD_INLINE Layer open_gtp_user(HeaderCursor& cursor, Path& path) {
   return Layer::ip;
 }
 
-WIREMILL_HD_INLINE bool is_tunnel_port(u16 source, u16 destination) {
-  return any_of(destination == port::vxlan, destination == port::linux_vxlan, destination == port::geneve,
-                destination == port::gtp_user, source == port::gtp_user);
+WIREMILL_HD_INLINE Layer open_capwap(HeaderCursor& cursor) {
+  constexpr u8 fragment_or_keep_alive = 0x88;
+  if (!cursor.has(8) || cursor.byte(0) != 0 || (cursor.byte(3) & fragment_or_keep_alive) != 0)
+    return Layer::other;
+  const bool wifi = (cursor.byte(2) & 1) != 0;
+  cursor.advance(4U * (cursor.byte(1) >> 3));
+  if (!wifi) return Layer::ethernet;
+  // Cisco's equipment swaps the first two bytes.
+  return cursor.has(2) && (cursor.byte(1) & 0x0f) == 0x08 && (cursor.byte(0) & 0x0f) != 0x08
+             ? Layer::swapped_wifi
+             : Layer::wifi;
+}
+
+WIREMILL_HD_INLINE Layer open_tzsp(HeaderCursor& cursor) {
+  constexpr u32 received_ethernet = 0x0100'0001;
+  constexpr u8 padding_tag = 0;
+  constexpr u8 end_tag = 1;
+  if (!cursor.has(4) || cursor.big32(0) != received_ethernet) return Layer::other;
+  cursor.advance(4);
+  while (cursor.has(2) && cursor.byte(0) != end_tag)
+    cursor.advance(cursor.byte(0) == padding_tag ? 1 : 2U + cursor.byte(1));
+  cursor.advance(1);
+  return Layer::ethernet;
+}
+
+WIREMILL_HD_INLINE Tunnel tunnel_over_udp(u16 source, u16 destination) {
+  const auto either = [&](u16 port) { return any_of(source == port, destination == port); };
+  // Nearly no port is any of these, so one test comes before the choice.
+  const bool vxlan = any_of(destination == port::vxlan, destination == port::linux_vxlan);
+  if (!any_of(vxlan, destination == port::geneve, either(port::gtp_user), either(port::capwap_data),
+              either(port::tzsp)))
+    return Tunnel::none;
+  if (vxlan) return Tunnel::vxlan;
+  if (destination == port::geneve) return Tunnel::geneve;
+  if (either(port::gtp_user)) return Tunnel::gtp_user;
+  return either(port::capwap_data) ? Tunnel::capwap : Tunnel::tzsp;
+}
+
+WIREMILL_HD_INLINE Tunnel tunnel_of(u8 protocol, u16 source, u16 destination) {
+  if (protocol == protocol::ipv4 || protocol == protocol::ipv6) return Tunnel::ip;
+  if (protocol == protocol::gre) return Tunnel::gre;
+  return protocol == protocol::udp ? tunnel_over_udp(source, destination) : Tunnel::none;
 }
 
 /// Takes a cursor that stands just after an IP header and its extensions.
-WIREMILL_HD_INLINE Layer open_tunnel(HeaderCursor& cursor, u8 protocol, u16 source, u16 destination,
-                                     Path& path) {
-  if (protocol == protocol::ipv4 || protocol == protocol::ipv6) return Layer::ip;
-  if (protocol == protocol::gre) return open_gre(cursor, path);
-  if (protocol != protocol::udp || !is_tunnel_port(source, destination)) return Layer::other;
+WIREMILL_HD_INLINE Layer open_tunnel(HeaderCursor& cursor, Tunnel tunnel, Path& path) {
+  if (tunnel == Tunnel::ip) return Layer::ip;
+  if (tunnel == Tunnel::gre) return open_gre(cursor, path);
   cursor.advance(8);
-  if (destination == port::vxlan || destination == port::linux_vxlan) return open_vxlan(cursor, path);
-  return destination == port::geneve ? open_geneve(cursor, path) : open_gtp_user(cursor, path);
+  switch (tunnel) {
+    case Tunnel::gtp_user: return open_gtp_user(cursor, path);
+    case Tunnel::capwap: return open_capwap(cursor);
+    case Tunnel::tzsp: return open_tzsp(cursor);
+    case Tunnel::vxlan: return open_vxlan(cursor, path);
+    default: return open_geneve(cursor, path);
+  }
 }
 
 }  // namespace wiremill::packet

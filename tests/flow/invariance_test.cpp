@@ -129,7 +129,9 @@ struct Values {
 
 std::vector<double> values_of(const flow::Statistics& statistics) {
   Values values;
-  flow::visit_columns({.identity = {}, .life = {}, .statistics = statistics}, values);
+  const flow::Flow flow{.identity = {}, .life = {}, .statistics = statistics};
+  flow::native::visit_columns({.flow = flow}, 0, values);
+  flow::cicflowmeter::visit_columns({.flow = flow}, 0, values);
   return values.all;
 }
 
@@ -144,7 +146,8 @@ TEST(Statistics, StretchesJoinToTheWholeInAnyGrouping) {
       packet.side ^= random() % 6 == 0 ? 1 : 0;
       packet.payload_bytes = random() % 4 == 0 ? 0 : random() % 1500;
       packet.ip_bytes = packet.payload_bytes + 40;
-      packet.tcp_flags = packet.ttl = packet.header_bytes = packet.traits = packet.window = random();
+      packet.tcp_flags = packet.ttl = packet.header_bytes = packet.traits = random();
+      packet.window = random() % (1 + seed) == 0 ? random() : 0;
       const auto arrival = static_cast<flow::Arrival>(random() % 3);
       whole.add(packet, arrival);
       if (count != 0 && random() % (1 + seed % 20) == 0) stretches.emplace_back();

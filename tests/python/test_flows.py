@@ -40,7 +40,7 @@ def test_the_table_and_the_stats_are_the_commands(flows, generate, device, optio
 
 @pytest.mark.parametrize("function", [wiremill.flows, wiremill.stream_flows, wiremill.FlowReader])
 def test_options_have_the_commands_names_and_defaults(flows, function):
-    about_output = {"help", "output", "format", "stats", "quiet"}
+    about_output = {"help", "output", "format", "stats", "quiet", "rotate"}
     usage = flows.run("--help").stdout.decode()
     flags = re.findall(r"^  (?:-\w,)?--([\w-]+)(?: \w+(?:=| \[)([\w.]+))?", usage, re.MULTILINE)
     shown = {name.replace("-", "_"): default for name, default in flags if name not in about_output}

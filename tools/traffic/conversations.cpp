@@ -126,6 +126,10 @@ Conversation ping(Wrapping wrapping) {
   return script.conversation;
 }
 
+bool looks_like_a_tunnel(u16 source, u16 destination) {
+  return (packet::usual_tunnels & tunnel_set(packet::tunnel_over_udp(source, destination))) != 0;
+}
+
 /// Whether the frame is whole, and its addresses lie where a Conversation expects them by default.
 bool can_be_copied(std::string_view bytes, const packet::Frame& frame, const packet::Packet& packet) {
   const packet::FlowKey& key = packet.key;
@@ -133,8 +137,7 @@ bool can_be_copied(std::string_view bytes, const packet::Frame& frame, const pac
          bytes.substr(12, 3) == hex("0800 45") && !packet.observation.has(packet::trait::fragment) &&
          bytes.substr(16, 2) != zeros(2) && 14 + packet.observation.ip_bytes <= bytes.size() &&
          (key.protocol() == protocol::tcp || key.protocol() == protocol::udp) &&
-         !packet::is_tunnel_port(key.port(0), key.port(1)) &&
-         !packet::is_tunnel_port(key.port(1), key.port(0));
+         !looks_like_a_tunnel(key.port(0), key.port(1)) && !looks_like_a_tunnel(key.port(1), key.port(0));
 }
 
 }  // namespace
@@ -173,7 +176,7 @@ std::vector<Conversation> recorded_conversations(const std::filesystem::path& fo
   const auto record = [&](const capture::Part& part, unsigned) {
     for (const packet::Frame& frame : part.frames) {
       packet::Packet packet{};
-      packet::decode(part.bytes + frame.offset, frame, {.open_tunnels = false},
+      packet::decode(part.bytes + frame.offset, frame, {.tunnels = 0},
                      [&](const packet::Packet& decoded, packet::Datagrams) { packet = decoded; });
       const std::string_view bytes(reinterpret_cast<const char*>(part.bytes + frame.offset),
                                    frame.captured_bytes);

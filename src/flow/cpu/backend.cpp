@@ -55,13 +55,14 @@ class CpuBackend final : public Backend {
       : resources_(resources),
         options_(options),
         arena_(resources.memory),
-        partitions_(partition_count(options, resources.pool.threads()), Partition(arena_, seed_)),
+        partitions_(partition_count(options, resources.pool.threads()),
+                    Partition(arena_, seed_, options.annex)),
         scratch_(resources.pool.worker_slots(), {.grouping = Grouping(*resources.memory)}) {}
 
   [[nodiscard]] u32 read_ahead_rounds() const override { return 1; }
 
   PacketStore& make_store() override {
-    return stores_.emplace_back(*resources_.memory, options_.round_records);
+    return stores_.emplace_back(*resources_.memory, options_.round_records, options_.annex.has_link);
   }
 
   void decode(PacketStore& target, u32 position, const u8* bytes, std::span<const packet::Frame> frames,
@@ -69,7 +70,7 @@ class CpuBackend final : public Backend {
     auto& store = static_cast<Store&>(target);
     const packet::DecodeOptions options = options_.decode;
     const u64 seed = seed_;
-
+    packet::LinkAddresses* const links = store.links();
     SkipCounts skipped{};
     std::vector<FragmentNote> fragments;
     for (const packet::Frame& frame : frames) {
@@ -81,6 +82,9 @@ class CpuBackend final : public Backend {
                          return;
                        }
                        store.put(position, packet, seed);
+                       if (links != nullptr)
+                         links[position] =
+                             link_addresses_of(packet::start_of(bytes + frame.offset, frame), frame.link);
                        if (datagrams.any())
                          fragments.push_back({.datagrams = datagrams, .position = position});
                      });
@@ -108,13 +112,22 @@ class CpuBackend final : public Backend {
     return findings;
   }
 
-  FoldResult fold(PacketStore& source, std::span<const Fragment> resolved, const Round& round) override {
+  FoldResult fold(PacketStore& source, const Amendments& amendments, const Round& round) override {
     auto& store = static_cast<Store&>(source);
     ThreadPool& pool = resources_.pool;
-    for (const Fragment& fragment : resolved) store.put(fragment.position, fragment.packet, seed_);
+    for (const Fragment& fragment : amendments.resolved) store.put(fragment.position, fragment.packet, seed_);
+    const auto job_on = [&](unsigned worker, ThreadPool* helpers) {
+      return Partition::Job{.round = round,
+                            .clients = clients_for_folding(),
+                            .links = store.links(),
+                            .worker = worker,
+                            .pool = helpers};
+    };
     slices_.resize(divide_up(round.records, Slice::records));
-    pool.for_each(slices_.size(),
-                  [&](std::size_t index, unsigned worker) { route(store, round.records, index, worker); });
+    pool.for_each(slices_.size(), [&](std::size_t index, unsigned worker) {
+      note(store, amendments.noted, index);
+      route(store, round.records, index, worker);
+    });
     std::atomic<std::size_t> dominant = partitions_.size();
     pool.for_each(partitions_.size(), [&](std::size_t index, unsigned worker) {
       std::size_t packets = 0;
@@ -122,15 +135,10 @@ class CpuBackend final : public Backend {
       if (2 * packets > round.records) {
         dominant = index;
       } else {
-        fold_partition(store, index,
-                       {.round = round, .clients = clients_for_folding(), .worker = worker, .pool = nullptr});
+        fold_partition(store, index, job_on(worker, nullptr));
       }
     });
-    if (dominant < partitions_.size()) {
-      fold_partition(
-          store, dominant,
-          {.round = round, .clients = clients_for_folding(), .worker = pool.caller_slot(), .pool = &pool});
-    }
+    if (dominant < partitions_.size()) fold_partition(store, dominant, job_on(pool.caller_slot(), &pool));
 
     const std::size_t open_before_sweep = open_flows();
     if (round.sweeps) {
@@ -141,10 +149,16 @@ class CpuBackend final : public Backend {
     if (round.is_last) stores_.clear();  // The rows can use their memory.
     std::vector<std::span<FinishedRow>> finished;
     finished.reserve(partitions_.size());
-    for (Partition& partition : partitions_) finished.push_back(partition.finished());
+    FoldResult result{.open_flows = open_flows()};
+    for (Partition& partition : partitions_) {
+      finished.push_back(partition.finished());
+      result.late_packets += partition.late_packets();
+      result.noted.insert(result.noted.end(), partition.noted().begin(), partition.noted().end());
+    }
     parallel_sort(pool, finished, rows_);
-    any_expired_ = any_expired_ || open_flows() < open_before_sweep;
-    return {.finished_rows = rows_.size(), .open_flows = open_flows()};
+    result.finished_rows = rows_.size();
+    any_expired_ = any_expired_ || result.open_flows < open_before_sweep;
+    return result;
   }
 
   ColumnSet survey_rows(std::size_t first, std::size_t count) override {
@@ -153,7 +167,9 @@ class CpuBackend final : public Backend {
 
   void write_rows(std::size_t first, std::size_t count, const ColumnPlaces& places,
                   std::span<std::byte> block, Device /*where*/) override {
-    cpu::write_rows(resources_.pool, std::span(rows_).subspan(first, count), places, block);
+    cpu::write_rows(
+        resources_.pool, std::span(rows_).subspan(first, count),
+        {.convention = options_.convention, .annex = options_.annex, .places = places, .block = block});
   }
 
  private:
@@ -168,6 +184,13 @@ class CpuBackend final : public Backend {
     std::size_t count = 0;
     for (const Partition& partition : partitions_) count += partition.open_flows();
     return count;
+  }
+
+  /// Takes the sorted positions that lie in one slice.
+  static void note(Store& store, std::span<const u32> positions, std::size_t slice) {
+    const auto end = std::ranges::lower_bound(positions, (slice + 1) * Slice::records);
+    for (auto at = std::ranges::lower_bound(positions, slice * Slice::records); at != end; ++at)
+      store.note(*at);
   }
 
   void route(const Store& store, u32 records, std::size_t index, unsigned worker) {
@@ -211,15 +234,15 @@ class CpuBackend final : public Backend {
     if (held.empty() && routes.empty()) return;
 
     grouping.reset(held.size() + routes.size());
-    for (const HeldPacket& waiting : held) {
-      grouping.add(waiting.packet.key, waiting.packet.observation, waiting.record,
+    for (u32 place = 0; const HeldPacket& waiting : held) {
+      grouping.add(waiting.packet.key, waiting.packet.observation, waiting.record, place++,
                    Store::hash_of(waiting.packet.key, seed_));
     }
     for (std::size_t at = 0; at < routes.size(); ++at) {
       if (at + lead < routes.size()) store.prefetch(routes[at + lead].position);
       const Route route = routes[at];
       grouping.add(store.key_at(route.position), store.observation_at(route.position),
-                   job.round.first_record + route.position, route.hash);
+                   job.round.first_record + route.position, route.position, route.hash);
     }
     grouping.finish();
     partitions_[index].fold(grouping, job);

@@ -8,10 +8,12 @@ namespace wiremill::flow::cpu {
 struct alignas(64) LoneFlow {
   Identity identity;
   Observation packet;
+  packet::LinkAddresses link;
   u8 guessed_client;
+  Convention convention;
 
   [[nodiscard]] Lifecycle lifecycle() const {
-    Lifecycle life = Lifecycle::fresh(packet.time, guessed_client);
+    Lifecycle life = Lifecycle::opened_by(packet, identity.key.protocol(), guessed_client, convention);
     life.advance(packet);
     return life;
   }
@@ -22,6 +24,11 @@ struct alignas(64) LoneFlow {
     return flow;
   }
 };
+
+/// A flow's Annex lies right behind it.
+inline std::byte* annex_of(const Flow& flow) {
+  return reinterpret_cast<std::byte*>(const_cast<Flow*>(&flow) + 1);
+}
 
 struct FinishedRow {
   /// Twice the row's first record, plus one for a LoneFlow.

@@ -14,6 +14,7 @@ namespace wiremill::flow::cpu {
 struct Member {
   packet::Observation observation;
   u64 record;
+  u32 place;  ///< In the store, or among the held packets.
   Arrival arrival;
 };
 
@@ -37,7 +38,7 @@ class Grouping {
   void shrink();
 
   WIREMILL_HD_INLINE void add(const packet::FlowKey& key, const packet::Observation& observation, u64 record,
-                              u32 hash) {
+                              u32 place, u32 hash) {
     const std::size_t mask = slots_.size() - 1;
     std::size_t at = hash & mask;
     while (slots_[at] != empty && groups_[slots_[at]].key != key) at = (at + 1) & mask;
@@ -54,7 +55,8 @@ class Grouping {
     group.last_time = observation.time;
     ++group.end;
     prefetch_ahead(&members_[count_], 1024);
-    members_[count_] = {.observation = observation, .record = record, .arrival = Arrival::ordinary};
+    members_[count_] = {
+        .observation = observation, .record = record, .place = place, .arrival = Arrival::ordinary};
     group_of_[count_++] = index;
   }
 

@@ -12,13 +12,13 @@ namespace {
 constexpr std::size_t stretch_packets = 4096;
 
 /// Adds packets whose arrivals have been noted.
-void add_in_parallel(ThreadPool& pool, std::span<Member* const> members, Statistics& statistics) {
+void add_in_parallel(ThreadPool& pool, std::span<Member* const> members, u8 work, Statistics& statistics) {
   std::vector<Statistics> stretches(divide_up(members.size(), stretch_packets));
   pool.for_each(stretches.size(), [&](std::size_t index, unsigned) {
     Statistics sums = index == 0 ? statistics : Statistics{};
     const std::size_t end = smaller(members.size(), (index + 1) * stretch_packets);
     for (std::size_t at = index * stretch_packets; at < end; ++at)
-      sums.add(members[at]->observation, members[at]->arrival);
+      sums.add(members[at]->observation, members[at]->arrival, work);
     stretches[index] = sums;
   });
   if (stretches.empty()) return;
@@ -35,6 +35,8 @@ std::span<const HeldPacket> Partition::begin_round() {
   flows_.recycle();
   lone_flows_.recycle();
   finished_.clear();
+  noted_.clear();
+  late_packets_ = 0;
   released_.swap(held_);
   held_.clear();
   return released_;
@@ -56,20 +58,27 @@ void Partition::fold(const Grouping& grouping, const Job& job) {
         prefetch(lone_flows_.at(likely - lone_bit));
       }
     }
-    const Members ready = hold_back(groups[at].key, grouping.members(at), job.round);
+    const Members ready = hold_back(groups[at].key, grouping.members(at), job);
     if (!ready.empty()) fold_key(groups[at], ready, job);
   }
 }
 
-Partition::Members Partition::hold_back(const FlowKey& key, Members members, const Round& round) {
+packet::LinkAddresses Partition::link_of(const Member& member, const Job& job) const {
+  if (!annex_.has_link) return {};
+  return member.record < job.round.first_record ? released_[member.place].link : job.links[member.place];
+}
+
+Partition::Members Partition::hold_back(const FlowKey& key, Members members, const Job& job) {
   Nanoseconds next_time = members.back()->observation.time;
-  const Nanoseconds horizon = round.horizon(next_time);
+  const Nanoseconds horizon = job.round.horizon(next_time);
   std::size_t ready = members.size();
   while (ready > 0 && Round::must_wait(members[ready - 1]->observation, next_time, horizon)) {
     next_time = members[--ready]->observation.time;
   }
   for (const Member* member : members.subspan(ready)) {
-    held_.push_back({.packet = {.key = key, .observation = member->observation}, .record = member->record});
+    held_.push_back({.packet = {.key = key, .observation = member->observation},
+                     .record = member->record,
+                     .link = link_of(*member, job)});
     ++held_.back().packet.observation.rounds_held;
   }
   return members.first(ready);
@@ -83,23 +92,17 @@ void Partition::fold_key(const Grouping::Group& group, Members members, const Jo
   u32 slot = entry.row;
   if (slot == KeyIndex::vacant) {
     const Member& first = *members.front();
-    const Lifecycle life = first_lifecycle(group.key, first.observation, job.clients);
-    if (members.size() == 1) {
-      slot = lone_flows_.allocate(*arena_, job.worker);
-      new (&lone_flows_.at(slot))
-          LoneFlow{.identity = Identity::opened_by(group.key, first.observation, first.record),
-                   .packet = first.observation,
-                   .guessed_client = life.client};
-      lone_flows_.keep_open(slot, first.observation.time);
-      index_.set(entry, group.hash, slot + lone_bit);
+    const Rules& rules = job.round.rules;
+    const u8 client = guess_client(group.key, first.observation, job.clients, rules.convention);
+    if (members.size() == 1 && rules.early_packets != 1) {
+      index_.set(entry, group.hash, open_lone(group.key, first, client, job) + lone_bit);
       return;
     }
-    slot = open_row(group.key, first, life, job.worker);
+    slot = open_row(group.key, first,
+                    Lifecycle::opened_by(first.observation, group.key.protocol(), client, rules.convention),
+                    job);
   } else if (slot >= lone_bit) {
-    const u32 lone = slot - lone_bit;
-    slot = flows_.allocate(*arena_, job.worker);
-    new (&flows_.at(slot)) Flow(lone_flows_.at(lone).grown());
-    lone_flows_.close(lone);
+    slot = grow(slot - lone_bit, job);
   }
   const bool long_row = job.pool != nullptr && members.size() > stretch_packets;
   slot = long_row ? extend<true>(slot, members, job) : extend<false>(slot, members, job);
@@ -107,45 +110,95 @@ void Partition::fold_key(const Grouping::Group& group, Members members, const Jo
   index_.set(entry, group.hash, slot);
 }
 
+u32 Partition::open_lone(const FlowKey& key, const Member& first, u8 client, const Job& job) {
+  const u32 slot = lone_flows_.allocate(*arena_, job.worker);
+  new (&lone_flows_.at(slot)) LoneFlow{.identity = Identity::opened_by(key, first.observation, first.record),
+                                       .packet = first.observation,
+                                       .link = link_of(first, job),
+                                       .guessed_client = client,
+                                       .convention = job.round.rules.convention};
+  lone_flows_.keep_open(slot, first.observation.time);
+  if (first.observation.has(packet::trait::noted))
+    noted_.push_back({.record = first.record, .first_record = first.record});
+  return slot;
+}
+
+u32 Partition::grow(u32 lone_slot, const Job& job) {
+  const LoneFlow& lone = lone_flows_.at(lone_slot);
+  const u32 slot = flows_.allocate(*arena_, job.worker);
+  std::byte* annex = annex_of(*new (&flows_.at(slot)) Flow(lone.grown()));
+  if (annex_.has_link) *annex_.link_in(annex) = lone.link;
+  if (annex_.steps != 0) *annex_.steps_in(annex) = Step(lone.packet);
+  lone_flows_.close(lone_slot);
+  return slot;
+}
+
+u32 Partition::open_row(const FlowKey& key, const Member& first, const Lifecycle& life, const Job& job) {
+  static constexpr Statistics no_packets;
+  const u32 slot = flows_.allocate(*arena_, job.worker);
+  const auto* flow =
+      new (&flows_.at(slot)) Flow{.identity = Identity::opened_by(key, first.observation, first.record),
+                                  .life = life,
+                                  .statistics = no_packets};
+  if (annex_.has_link) *annex_.link_in(annex_of(*flow)) = link_of(first, job);
+  return slot;
+}
+
 template <bool SumsInParallel>
 u32 Partition::extend(u32 slot, Members members, const Job& job) {
   Flow* flow = &flows_.at(slot);
   const Rules rules = job.round.rules;
+  const Annex annex = annex_;
   std::size_t summed = 0;
   const auto sum_until = [&](std::size_t end) {
-    if (SumsInParallel) add_in_parallel(*job.pool, members.first(end).subspan(summed), flow->statistics);
+    if (SumsInParallel && !flow->life.muted)
+      add_in_parallel(*job.pool, members.first(end).subspan(summed), rules.work, flow->statistics);
     summed = end;
   };
+  const auto replace_row = [&](std::size_t end, EndReason cause, const Member& opener,
+                               const Lifecycle& next) {
+    sum_until(end);
+    finish_row(flows_, slot, cause, rules);
+    slot = open_row(flow->identity.key, opener, next, job);
+    flow = &flows_.at(slot);
+  };
   for (std::size_t at = 0; at < members.size(); ++at) {
-    const Observation& packet = members[at]->observation;
+    Member& member = *members[at];
+    const Observation& packet = member.observation;
     if (SumsInParallel) prefetch_ahead(&packet, 2048);
-    Arrival arrival = Arrival::ordinary;
-    if (!flow->life.take_if_routine(packet, rules)) {
-      if (const EndReason cause = flow->life.boundary(packet, rules); cause != EndReason::none) {
-        sum_until(at);
-        finish_row(flows_, slot, cause);
-        slot = open_row(flow->identity.key, *members[at], flow->life.successor(cause, packet), job.worker);
-        flow = &flows_.at(slot);
-      }
-      arrival = members[at]->arrival = flow->life.advance(packet);
+    const bool routine = flow->life.take_if_routine(packet, rules);
+    if (!routine) {
+      if (const EndReason cause = flow->life.boundary(packet, rules); cause != EndReason::none)
+        replace_row(at, cause, member, flow->life.successor(cause, packet));
+      member.arrival = flow->life.advance(packet);
     }
-    if (!SumsInParallel) flow->statistics.add(packet, arrival);
+    if (flow->life.muted) continue;
+    if (!SumsInParallel)
+      flow->statistics.add(packet, routine ? Arrival::ordinary : member.arrival, rules.work);
+    if (flow->life.packets <= annex.steps)
+      annex.steps_in(annex_of(*flow))[flow->life.packets - 1] = Step(packet);
+    if (routine) continue;
+    if (packet.has(packet::trait::noted))
+      noted_.push_back({.record = member.record, .first_record = flow->identity.first_record});
+    if (flow->life.is_due_early(rules))
+      replace_row(at + 1, EndReason::early, member, flow->life.muted_copy());
   }
   sum_until(members.size());
   return slot;
 }
 
-u32 Partition::open_row(const FlowKey& key, const Member& first, const Lifecycle& life, unsigned worker) {
-  static constexpr Statistics no_packets;
-  const u32 slot = flows_.allocate(*arena_, worker);
-  new (&flows_.at(slot)) Flow{.identity = Identity::opened_by(key, first.observation, first.record),
-                              .life = life,
-                              .statistics = no_packets};
-  return slot;
+void Partition::finish_row(Slots<Flow>& slots, u32 slot, EndReason cause, const Rules& rules) {
+  Flow& flow = slots.at(slot);
+  flow.identity.end_cause = cause;
+  if (rules.early_packets != 0 && flow.life.muted) {
+    late_packets_ += flow.life.packets - rules.early_packets;
+  } else {
+    finished_.emplace_back(flow);
+  }
+  slots.close(slot);
 }
 
-template <class T>
-void Partition::finish_row(Slots<T>& slots, u32 slot, EndReason cause) {
+void Partition::finish_row(Slots<LoneFlow>& slots, u32 slot, EndReason cause, const Rules& /*rules*/) {
   slots.at(slot).identity.end_cause = cause;
   finished_.emplace_back(slots.at(slot));
   slots.close(slot);
@@ -160,10 +213,12 @@ void Partition::sweep_slots(Slots<T>& slots, u32 kind_bit, const Round& round, c
     const u32 slot = doubtful[at];
     const EndReason cause = round.expiry(slots.last_time(slot));
     if (cause == EndReason::none) continue;
-    finish_row(slots, slot, cause);
+    finish_row(slots, slot, cause, round.rules);
     if (round.is_last) continue;
     const FlowKey& key = slots.at(slot).identity.key;
-    clients.remember(key, client_of(slots.at(slot)), round.number);
+    const u8 client = client_of(slots.at(slot));
+    if (is_worth_remembering(key, client, round.rules.convention))
+      clients.remember(key, client, round.number);
     index_.erase(Store::hash_of(key, seed_), slot + kind_bit);
   }
 }

@@ -17,12 +17,14 @@ class alignas(64) Partition {
   struct Job {
     const Round& round;
     ClientMemory clients;
+    const packet::LinkAddresses* links;  ///< Of the round's store.
     unsigned worker;
     /// Given when the partition holds most of the round, and its long rows are to be summed on all threads.
     ThreadPool* pool;
   };
 
-  Partition(Arena& arena, u64 seed) : arena_(&arena), seed_(seed) {}
+  Partition(Arena& arena, u64 seed, Annex annex)
+      : arena_(&arena), seed_(seed), annex_(annex), flows_(annex.bytes()) {}
 
   /// Forgets the rows that finished in the round before, and returns the packets that were held back.
   /// They stay valid until the next call.
@@ -35,6 +37,8 @@ class alignas(64) Partition {
 
   [[nodiscard]] std::size_t open_flows() const { return index_.size(); }
   [[nodiscard]] std::span<FinishedRow> finished() { return finished_; }
+  [[nodiscard]] std::span<const NotedPacket> noted() const { return noted_; }
+  [[nodiscard]] u64 late_packets() const { return late_packets_; }
 
  private:
   using Members = std::span<Member* const>;
@@ -42,25 +46,31 @@ class alignas(64) Partition {
   /// In the index, this marks a slot of lone_flows_.
   static constexpr u32 lone_bit = 1U << 31;
 
-  Members hold_back(const FlowKey& key, Members members, const Round& round);
+  [[nodiscard]] packet::LinkAddresses link_of(const Member& member, const Job& job) const;
+  Members hold_back(const FlowKey& key, Members members, const Job& job);
   void fold_key(const Grouping::Group& group, Members members, const Job& job);
-  /// Returns the slot of the row that is open afterwards.
+  // These four return the slot of the row that is open afterwards.
+  u32 open_lone(const FlowKey& key, const Member& first, u8 client, const Job& job);
+  u32 grow(u32 lone_slot, const Job& job);
+  u32 open_row(const FlowKey& key, const Member& first, const Lifecycle& life, const Job& job);
   template <bool SumsInParallel>
   u32 extend(u32 slot, Members members, const Job& job);
-  u32 open_row(const FlowKey& key, const Member& first, const Lifecycle& life, unsigned worker);
-  template <class T>
-  void finish_row(Slots<T>& slots, u32 slot, EndReason cause);
+  void finish_row(Slots<Flow>& slots, u32 slot, EndReason cause, const Rules& rules);
+  void finish_row(Slots<LoneFlow>& slots, u32 slot, EndReason cause, const Rules& rules);
   template <class T>
   void sweep_slots(Slots<T>& slots, u32 kind_bit, const Round& round, const ClientMemory& clients);
 
   Arena* arena_;
   u64 seed_;
+  Annex annex_;
   KeyIndex index_;
   Slots<Flow> flows_;
   Slots<LoneFlow> lone_flows_;
   std::vector<HeldPacket> held_;
   std::vector<HeldPacket> released_;
   std::vector<FinishedRow> finished_;
+  std::vector<NotedPacket> noted_;
+  u64 late_packets_ = 0;
 };
 
 }  // namespace wiremill::flow::cpu

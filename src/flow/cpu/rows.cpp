@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "core/memory.hpp"
@@ -28,45 +29,65 @@ __attribute__((always_inline)) inline void prefetch_row(std::span<const Finished
 
 /// With the sides fixed, the compiler works out most of a one-packet row in advance.
 template <u8 Sender, class Visitor>
-WIREMILL_HD_INLINE void visit_lone_from(const Identity& identity, Observation packet, Visitor& visitor) {
-  packet.side = Sender;
-  Flow flow{.identity = identity, .life = Lifecycle::fresh(packet.time, 0), .statistics = {}};
+WIREMILL_HD_INLINE void visit_lone_from(Identity identity, Observation packet, u32 steps, Visitor& visitor) {
+  identity.opener = packet.side = Sender;
+  Flow flow{.identity = identity,
+            .life = {.start = packet.time, .last = packet.time, .packets = 1},
+            .statistics = {}};
   flow.statistics.add(packet, Arrival::ordinary);
-  visit_columns(flow, visitor);
+  const Step step(packet);
+  visit_row<Convention::native>({.flow = flow, .steps = &step}, steps, visitor);
 }
 
-/// Gives the same values as visiting lone.grown().
+/// Gives the same native columns as visiting lone.grown().
 template <class Visitor>
-WIREMILL_HD_INLINE void visit_lone(const LoneFlow& lone, Visitor& visitor) {
+WIREMILL_HD_INLINE void visit_lone(const LoneFlow& lone, u32 steps, Visitor& visitor) {
   const Lifecycle life = lone.lifecycle();
   const u8 client = life.client;
   Identity identity = lone.identity;
   if (client == 1) identity.key = identity.key.turned();
   identity.end_cause = life.reported_reason(identity.end_cause);
   if (lone.packet.side == client) {
-    visit_lone_from<0>(identity, lone.packet, visitor);
+    visit_lone_from<0>(identity, lone.packet, steps, visitor);
   } else {
-    visit_lone_from<1>(identity, lone.packet, visitor);
+    visit_lone_from<1>(identity, lone.packet, steps, visitor);
   }
 }
 
+template <Convention Layout, class Visitor>
+WIREMILL_HD_INLINE void visit_finished(const FinishedRow& row, const Annex& annex, Visitor& visitor) {
+  std::optional<Flow> grown;
+  Step step{};
+  if (row.is_lone()) {
+    if constexpr (Layout == Convention::native) {
+      visit_lone(row.lone(), annex.steps, visitor);
+      return;
+    }
+    grown = row.lone().grown();
+    step = Step(row.lone().packet);
+  }
+  visit_row<Layout>(grown ? Row{.flow = *grown, .link = &row.lone().link, .steps = &step}
+                          : Row{.flow = row.flow(),
+                                .link = annex.link_in(annex_of(row.flow())),
+                                .steps = annex.steps_in(annex_of(row.flow()))},
+                    annex.steps, visitor);
+}
+
 /// Writes the rows that share one word of each validity bitmap.
-void write_word(std::span<const FinishedRow> rows, std::size_t first, const ColumnPlaces& places,
-                std::byte* block) {
-  std::array<u64, column_count> words{};
+template <Convention Layout>
+void write_word(std::span<const FinishedRow> rows, std::size_t first, const RowOutput& output) {
+  const ColumnPlaces& places = output.places;
+  std::byte* const block = output.block.data();
+  std::array<u64, max_columns> words{};
   for (std::size_t row = first; row < smaller(rows.size(), first + word_rows); ++row) {
     prefetch_row(rows, row);
     const auto set_bit = [&words, bit = row - first](u32 column, bool defined) {
       words[column] |= static_cast<u64>(defined) << bit;
     };
     RowWriter<decltype(set_bit)> writer{.places = places, .block = block, .row = row, .validity = set_bit};
-    if (rows[row].is_lone()) {
-      visit_lone(rows[row].lone(), writer);
-    } else {
-      visit_columns(rows[row].flow(), writer);
-    }
+    visit_finished<Layout>(rows[row], output.annex, writer);
   }
-  for (std::size_t column = 0; column < column_count; ++column) {
+  for (std::size_t column = 0; column < max_columns; ++column) {
     if (places.validity[column] == ColumnPlaces::absent) continue;
     reinterpret_cast<u64*>(block + places.validity[column])[first / word_rows] = words[column];
   }
@@ -83,7 +104,7 @@ ColumnSet survey_rows(ThreadPool& pool, std::span<const FinishedRow> rows) {
     for (std::size_t row = piece * piece_rows; row < smaller(rows.size(), (piece + 1) * piece_rows); ++row) {
       prefetch_row(rows, row);
       ColumnSurvey survey{.used = used};
-      visit_lone(rows[row].lone(), survey);
+      visit_lone(rows[row].lone(), 0, survey);
     }
     found[piece] = used;
   });
@@ -93,13 +114,13 @@ ColumnSet survey_rows(ThreadPool& pool, std::span<const FinishedRow> rows) {
   return used;
 }
 
-void write_rows(ThreadPool& pool, std::span<const FinishedRow> rows, const ColumnPlaces& places,
-                std::span<std::byte> block) {
-  if (rows.size() > piece_rows) populate(pool, block.data(), block.size());
+void write_rows(ThreadPool& pool, std::span<const FinishedRow> rows, const RowOutput& output) {
+  const auto write = for_convention(output.convention, [](auto layout) { return &write_word<layout.value>; });
+  if (rows.size() > piece_rows) populate(pool, output.block.data(), output.block.size());
   pool.for_each(divide_up(rows.size(), piece_rows), [&](std::size_t piece, unsigned) {
     const std::size_t end = smaller(rows.size(), (piece + 1) * piece_rows);
     for (std::size_t first = piece * piece_rows; first < end; first += word_rows) {
-      write_word(rows, first, places, block.data());
+      write(rows, first, output);
     }
   });
 }

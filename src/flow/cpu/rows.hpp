@@ -11,8 +11,14 @@ namespace wiremill::flow::cpu {
 /// The columns in which the rows may have anything but zero.
 ColumnSet survey_rows(ThreadPool& pool, std::span<const FinishedRow> rows);
 
+struct RowOutput {
+  Convention convention;
+  Annex annex;
+  const ColumnPlaces& places;
+  std::span<std::byte> block;
+};
+
 /// Computes the columns of finished flows, on all threads.
-void write_rows(ThreadPool& pool, std::span<const FinishedRow> rows, const ColumnPlaces& places,
-                std::span<std::byte> block);
+void write_rows(ThreadPool& pool, std::span<const FinishedRow> rows, const RowOutput& output);
 
 }  // namespace wiremill::flow::cpu

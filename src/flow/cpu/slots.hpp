@@ -16,7 +16,7 @@ class Arena {
  public:
   explicit Arena(std::shared_ptr<MemoryPool> memory) : memory_(std::move(memory)) {}
 
-  /// Valid as long as the arena. `bytes` is a multiple of the cache line and much less than a huge page.
+  /// Valid as long as the arena. `bytes` is a multiple of the cache line and less than a huge page.
   /// `worker` keeps threads off each other's pages.
   std::byte* allocate(std::size_t bytes, unsigned worker);
 
@@ -34,12 +34,17 @@ class Arena {
 template <class T>
 class Slots {
  public:
-  [[nodiscard]] T& at(u32 slot) const { return chunks_[slot / chunk_size][slot % chunk_size]; }
+  /// Each slot is followed by `extra_bytes` of its own.
+  explicit Slots(std::size_t extra_bytes = 0) : stride_(round_up(sizeof(T) + extra_bytes, alignof(T))) {}
+
+  [[nodiscard]] T& at(u32 slot) const {
+    return *reinterpret_cast<T*>(chunks_[slot / chunk_size] + slot % chunk_size * stride_);
+  }
 
   /// A slot whose contents are unspecified, and which is not yet open.
   u32 allocate(Arena& arena, unsigned worker) {
     if (free_.empty()) {
-      chunks_.push_back(reinterpret_cast<T*>(arena.allocate(chunk_size * sizeof(T), worker)));
+      chunks_.push_back(arena.allocate(chunk_size * stride_, worker));
       last_times_.resize(last_times_.size() + chunk_size, no_time);
       for (u32 back = 1; back <= chunk_size; ++back) free_.push_back(last_times_.size() - back);
     }
@@ -78,7 +83,8 @@ class Slots {
  private:
   static constexpr u32 chunk_size = 64;
 
-  std::vector<T*> chunks_;
+  std::size_t stride_;
+  std::vector<std::byte*> chunks_;
   std::vector<u32> free_;
   std::vector<u32> closed_;
   /// no_time where no open row is. Kept apart so that a sweep need not touch the rows.

@@ -15,17 +15,24 @@ class Store final : public PacketStore {
  public:
   static constexpr u32 skipped_hash = 0;
 
-  Store(MemoryPool& memory, std::size_t capacity)
-      : block_(memory.allocate(capacity * (sizeof(Line) + sizeof(u32) + sizeof(Fronts)))),
+  Store(MemoryPool& memory, std::size_t capacity, bool with_links)
+      : block_(memory.allocate(capacity * (sizeof(Line) + sizeof(u32) + sizeof(Fronts) +
+                                           (with_links ? sizeof(packet::LinkAddresses) : 0)))),
         lines_(reinterpret_cast<Line*>(block_.get())),
         fronts_(reinterpret_cast<Fronts*>(lines_ + capacity)),
-        hashes_(reinterpret_cast<u32*>(fronts_ + capacity)) {}
+        hashes_(reinterpret_cast<u32*>(fronts_ + capacity)),
+        links_(with_links ? reinterpret_cast<packet::LinkAddresses*>(hashes_ + capacity) : nullptr) {}
 
   WIREMILL_HD_INLINE static u32 hash_of(const packet::FlowKey& key, u64 seed) {
     return larger(static_cast<u32>(key.hash(seed)), skipped_hash + 1);
   }
 
   [[nodiscard]] u32 hash_at(u32 position) const { return hashes_[position]; }
+
+  /// By position; null unless the store was made with them.
+  [[nodiscard]] packet::LinkAddresses* links() const { return links_; }
+
+  void note(u32 position) { lines_[position].observation.traits |= packet::trait::noted; }
 
   void put_skipped(u32 position) { hashes_[position] = skipped_hash; }
 
@@ -77,6 +84,7 @@ class Store final : public PacketStore {
   Line* lines_;
   Fronts* fronts_;
   u32* hashes_;  ///< Apart, so that partitioning reads little memory.
+  packet::LinkAddresses* links_;
 };
 
 }  // namespace wiremill::flow::cpu

@@ -15,7 +15,8 @@ namespace {
 class CudaBackend final : public Backend {
  public:
   CudaBackend(Resources& resources, const BackendOptions& options)
-      : memory_(resources.options.gpu_memory_limit),
+      : options_(options),
+        memory_(resources.options.gpu_memory_limit),
         downloader_(resources.pool),
         decoder_(memory_, resources.pool.worker_slots(), options) {}
 
@@ -41,18 +42,19 @@ class CudaBackend final : public Backend {
     return decoder_.collect(static_cast<Store&>(store), stream_);
   }
 
-  FoldResult fold(PacketStore& source, std::span<const Fragment> resolved, const Round& host_round) override {
+  FoldResult fold(PacketStore& source, const Amendments& amendments, const Round& host_round) override {
     auto& store = static_cast<Store&>(source);
     Round round = host_round;
     round.upcoming.ranges = upcoming_.ensure(round.upcoming.count);
     stream_.copy(upcoming_.get(), host_round.upcoming.ranges, round.upcoming.count);
-    decoder_.replace(store, resolved, stream_);
+    decoder_.amend(store, amendments, stream_);
 
     std::swap(held_, released_);
     const u32 held_count = walk_report_->held;
     const Grouped grouped = grouping_.run({.held = released_.get(),
                                            .held_count = held_count,
                                            .fresh = store.packets.get(),
+                                           .fresh_links = store.links.get(),
                                            .count = held_count + round.records,
                                            .first_record = round.first_record},
                                           seed_);
@@ -62,14 +64,21 @@ class CudaBackend final : public Backend {
                             .crossing = crossing_.ensure(tiles),
                             .arrivals = arrivals_.ensure(grouped.count),
                             .held = held_.ensure(round.is_last ? 0 : grouped.count),
+                            .noted = noted_.ensure(held_count + amendments.noted.size()),
                             .counts = walk_counts_.get()};
     stream_.fill_bytes(walked.crossing, 0, tiles);
     stream_.fill_bytes(walked.arrivals, 0, grouped.count);
     stream_.fill_bytes(walked.counts, 0, 1);
     walk_keys(stream_, grouped, table, round, entries_.ensure(grouped.group_count), walked);
-    sum_segments(stream_, grouped, walked, table.flows, partials_.ensure(tiles));
+    sum_segments(stream_, grouped, walked, table.flows, round.rules.work, partials_.ensure(tiles));
     walk_report_.request(stream_, walked.counts);  // It arrives while end_round waits.
-    return table_.end_round(table, round);
+    FoldResult result = table_.end_round(table, round);
+    fill_annexes(stream_, grouped, walked.segments, walk_report_->segments, table_.flows());
+    result.noted.resize(walk_report_->noted);
+    stream_.copy(result.noted.data(), walked.noted, result.noted.size());
+    if (options_.annex.bytes() != 0 || !result.noted.empty())
+      stream_.wait();  // The store is about to be reused.
+    return result;
   }
 
   ColumnSet survey_rows(std::size_t first, std::size_t count) override {
@@ -80,7 +89,8 @@ class CudaBackend final : public Backend {
 
   void write_rows(std::size_t first, std::size_t count, const ColumnPlaces& places,
                   std::span<std::byte> block, Device where) override {
-    gpu::write_rows(stream_, table_.flows(), table_.finished_slots() + first, static_cast<u32>(count), places,
+    gpu::write_rows(stream_, table_.flows(), table_.finished_slots() + first, static_cast<u32>(count),
+                    options_.convention, places,
                     where == Device::gpu ? block.data() : rows_.ensure(block.size()));
     if (where == Device::gpu) {
       stream_.wait();
@@ -90,6 +100,7 @@ class CudaBackend final : public Backend {
   }
 
  private:
+  BackendOptions options_;
   u64 seed_ = random_hash_seed();
   DeviceMemory memory_;
   Stream stream_;
@@ -98,10 +109,11 @@ class CudaBackend final : public Backend {
   Decoder decoder_;
   cuda::Primitives primitives_{memory_, stream_};
   Grouping grouping_{memory_, stream_, primitives_};
-  FlowTable table_{memory_, stream_, primitives_, seed_};
+  FlowTable table_{memory_, stream_, primitives_, seed_, options_.annex};
   DeviceArray<TimeRange> upcoming_{memory_};
   DeviceArray<HeldPacket> held_{memory_};
   DeviceArray<HeldPacket> released_{memory_};
+  DeviceArray<NotedPacket> noted_{memory_};
   cuda::Mailbox<WalkCounts> walk_report_;
   DeviceArray<u32> entries_{memory_};
   DeviceArray<Segment> segments_{memory_};

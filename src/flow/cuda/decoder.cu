@@ -11,7 +11,8 @@ using cuda::launch;
 using cuda::thread_index;
 
 __global__ void decode_frames(const u8* bytes, const u32* offsets, u32 count, packet::DecodeOptions options,
-                              Packet* packets, FragmentNote* notes, DecodeCounts* counts) {
+                              Packet* packets, packet::LinkAddresses* links, FragmentNote* notes,
+                              DecodeCounts* counts) {
   if (thread_index() >= count) return;
   const u8* start = bytes + offsets[thread_index()];
   const auto staged = *reinterpret_cast<const StagedFrame*>(start);
@@ -26,7 +27,12 @@ __global__ void decode_frames(const u8* bytes, const u32* offsets, u32 count, pa
         packets[staged.position] = packet;
         if (packet.observation.skip != packet::Skip::none) {
           atomicAdd(&counts->skipped[static_cast<int>(packet.observation.skip)], 1);
-        } else if (datagrams.any()) {
+          return;
+        }
+        if (links != nullptr)
+          links[staged.position] =
+              link_addresses_of(packet::start_of(start + sizeof staged, frame), frame.link);
+        if (datagrams.any()) {
           notes[atomicAdd(&counts->fragments, 1)] = {.datagrams = datagrams, .position = staged.position};
         }
       });
@@ -44,6 +50,10 @@ __global__ void scatter_fragments(const Fragment* fragments, u32 count, Packet* 
   if (thread_index() < count) packets[fragments[thread_index()].position] = fragments[thread_index()].packet;
 }
 
+__global__ void note_packets(const u32* positions, u32 count, Packet* packets) {
+  if (thread_index() < count) packets[positions[thread_index()]].observation.traits |= packet::trait::noted;
+}
+
 }  // namespace
 
 void Decoder::send(unsigned worker) {
@@ -57,7 +67,8 @@ void Decoder::send(unsigned worker) {
   stream.record(lane.copied[lane.half]);
   launch(stream, lane.count, decode_frames, reinterpret_cast<const u8*>(arrived),
          reinterpret_cast<const u32*>(arrived + lane.bytes), lane.count, options_.decode,
-         lane.store->packets.get(), lane.store->notes.get(), lane.store->counts.get());
+         lane.store->packets.get(), lane.store->links.get(), lane.store->notes.get(),
+         lane.store->counts.get());
   stream.record(lane.store->decoded[worker % upload_streams]);
   lane.store->sent_frames += lane.count;
   lane.count = lane.bytes = 0;
@@ -80,9 +91,13 @@ Findings Decoder::collect(Store& store, const Stream& stream) {
   return findings;
 }
 
-void Decoder::replace(Store& store, std::span<const Fragment> fragments, const Stream& stream) {
+void Decoder::amend(Store& store, const Amendments& amendments, const Stream& stream) {
+  const auto [fragments, noted] = amendments;
   stream.copy(fragments_.ensure(fragments.size()), fragments.data(), fragments.size());
   launch(stream, fragments.size(), scatter_fragments, fragments_.get(), static_cast<u32>(fragments.size()),
+         store.packets.get());
+  stream.copy(noted_.ensure(noted.size()), noted.data(), noted.size());
+  launch(stream, noted.size(), note_packets, noted_.get(), static_cast<u32>(noted.size()),
          store.packets.get());
 }
 

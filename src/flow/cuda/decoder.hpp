@@ -24,10 +24,14 @@ struct DecodeCounts {
 inline constexpr std::size_t upload_streams = 3;
 
 struct Store final : PacketStore {
-  Store(DeviceMemory& memory, std::size_t capacity)
-      : packets(memory, capacity), notes(memory, capacity), counts(memory, 1) {}
+  Store(DeviceMemory& memory, std::size_t capacity, bool with_links)
+      : packets(memory, capacity),
+        links(memory, with_links ? capacity : 0),
+        notes(memory, capacity),
+        counts(memory, 1) {}
 
   DeviceArray<Packet> packets;
+  DeviceArray<packet::LinkAddresses> links;
   DeviceArray<FragmentNote> notes;
   DeviceArray<DecodeCounts> counts;
   std::atomic<u32> sent_frames = 0;
@@ -60,7 +64,7 @@ class Decoder {
 
   /// These two run on the caller's stream.
   Findings collect(Store& store, const Stream& stream);
-  void replace(Store& store, std::span<const Fragment> fragments, const Stream& stream);
+  void amend(Store& store, const Amendments& amendments, const Stream& stream);
 
  private:
   struct alignas(64) Lane {
@@ -81,6 +85,7 @@ class Decoder {
   Block pinned_;
   DeviceArray<std::byte> arrived_;
   DeviceArray<Fragment> fragments_;
+  DeviceArray<u32> noted_;
   cuda::Mailbox<DecodeCounts> report_;
   std::vector<Lane> lanes_;
   std::array<Stream, upload_streams> streams_;

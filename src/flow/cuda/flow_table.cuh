@@ -38,11 +38,17 @@ __device__ inline u32 allocate_slot(const TableView& table) {
                                 : table.first_unused_slot + (nth - table.free_count);
 }
 
-__device__ inline void finish_row(const TableView& table, u32 slot, EndReason cause) {
-  Identity& identity = table.flows.at(slot).identity;
-  identity.end_cause = cause;
+/// A muted row sorts last, where it is not written and its slot is still freed.
+__device__ inline void finish_row(const TableView& table, u32 slot, EndReason cause, const Rules& rules) {
+  Flow& flow = table.flows.at(slot);
+  flow.identity.end_cause = cause;
+  const bool muted = rules.early_packets != 0 && flow.life.muted;
+  if (muted) {
+    atomicAdd(&table.counts->muted, 1);
+    atomicAdd(&table.counts->late_packets, flow.life.packets - rules.early_packets);
+  }
   const u32 nth = atomicAdd(&table.counts->finished, 1);
-  table.finished_records[nth] = identity.first_record;
+  table.finished_records[nth] = muted ? table.next_record : flow.identity.first_record;
   table.finished_slots[nth] = slot;
 }
 

@@ -13,9 +13,20 @@ struct FlowSlots {
   static constexpr u32 chunk_flows = 1U << 16;
 
   Flow* const* chunks;
+  std::byte* const* annex_chunks;
+  Annex annex;
 
   [[nodiscard]] WIREMILL_HD Flow& at(u32 slot) const {
     return chunks[slot / chunk_flows][slot % chunk_flows];
+  }
+
+  [[nodiscard]] WIREMILL_HD std::byte* annex_of(u32 slot) const {
+    return annex.bytes() == 0 ? nullptr
+                              : annex_chunks[slot / chunk_flows] + slot % chunk_flows * annex.bytes();
+  }
+
+  [[nodiscard]] WIREMILL_HD Row row(u32 slot) const {
+    return {.flow = at(slot), .link = annex.link_in(annex_of(slot)), .steps = annex.steps_in(annex_of(slot))};
   }
 };
 
@@ -33,6 +44,8 @@ struct TableCounts {
   u32 inserted;
   u32 expired;
   u32 finished;
+  u32 muted;  ///< Among the finished.
+  unsigned long long late_packets;
 };
 
 /// What kernels get of a FlowTable. flow_table.cuh has the operations.
@@ -48,24 +61,29 @@ struct TableView {
   u32* finished_slots;
   TableCounts* counts;
   ClientMemory clients;
+  u64 next_record;  ///< Later than every row's first.
 };
 
 /// The open flows, and those that finished in the current round.
 class FlowTable {
  public:
-  FlowTable(cuda::DeviceMemory& memory, const cuda::Stream& stream, cuda::Primitives& primitives, u64 seed);
+  FlowTable(cuda::DeviceMemory& memory, const cuda::Stream& stream, cuda::Primitives& primitives, u64 seed,
+            Annex annex);
 
   /// Makes room for a round with this many packets and keys. The stream must be idle.
   TableView begin_round(const Round& round, u32 packets, u32 keys);
 
-  /// Sweeps if the round asks for it, and orders the finished rows.
+  /// Sweeps if the round asks for it, and orders the finished rows. Only now do new rows get their annexes.
   FoldResult end_round(const TableView& view, const Round& round);
 
-  [[nodiscard]] FlowSlots flows() const { return {.chunks = chunk_pointers_.get()}; }
+  [[nodiscard]] FlowSlots flows() const {
+    return {.chunks = chunk_pointers_.get(), .annex_chunks = annex_pointers_.get(), .annex = annex_};
+  }
   [[nodiscard]] const u32* finished_slots() const { return sorted_slots_.get(); }
 
  private:
-  void add_slots(std::size_t needed);
+  template <class T>
+  void add_chunks(std::vector<Block>& chunks, T** pointers, std::size_t slot_bytes, std::size_t slots);
   void rebuild(std::size_t size);
 
   cuda::DeviceMemory& memory_;
@@ -74,6 +92,9 @@ class FlowTable {
   u64 seed_;
   std::vector<Block> chunks_;
   cuda::DeviceArray<Flow*> chunk_pointers_;
+  Annex annex_;
+  std::vector<Block> annex_chunks_;
+  cuda::DeviceArray<std::byte*> annex_pointers_;
   cuda::DeviceArray<u32> free_slots_;
   u32 free_count_ = 0;
   u32 first_unused_slot_ = 0;

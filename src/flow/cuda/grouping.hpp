@@ -13,7 +13,8 @@ struct RoundPackets {
   const HeldPacket* held;
   u32 held_count;
   const packet::Packet* fresh;
-  u32 count;  ///< Of both.
+  const packet::LinkAddresses* fresh_links;  ///< May be null.
+  u32 count;                                 ///< Of both.
   u64 first_record;
 
   [[nodiscard]] WIREMILL_HD const packet::Packet& at(u32 index) const {
@@ -22,6 +23,11 @@ struct RoundPackets {
 
   [[nodiscard]] WIREMILL_HD u64 record(u32 index) const {
     return index < held_count ? held[index].record : first_record + (index - held_count);
+  }
+
+  [[nodiscard]] WIREMILL_HD packet::LinkAddresses link(u32 index) const {
+    if (fresh_links == nullptr) return {};
+    return index < held_count ? held[index].link : fresh_links[index - held_count];
   }
 };
 

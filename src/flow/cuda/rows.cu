@@ -22,6 +22,7 @@ struct VoteOnValidity {
 };
 
 /// Threads past the last row repeat it into the buffers' padding, so that whole warps vote.
+template <Convention Layout>
 __global__ void compute_columns(FlowSlots flows, const u32* slots, u32 count, u32 padded_count,
                                 const __grid_constant__ ColumnPlaces places, std::byte* block) {
   const auto row = static_cast<u32>(cuda::thread_index());
@@ -31,13 +32,13 @@ __global__ void compute_columns(FlowSlots flows, const u32* slots, u32 count, u3
       .block = block,
       .row = row,
       .validity = {.places = places, .block = block, .row = row, .is_real_row = row < count}};
-  visit_columns(flows.at(slots[smaller(row, count - 1)]), writer);
+  visit_row<Layout>(flows.row(slots[smaller(row, count - 1)]), flows.annex.steps, writer);
 }
 
 __global__ void survey_columns(FlowSlots flows, const u32* slots, u32 count, ColumnSet* used) {
   if (cuda::thread_index() >= count) return;
   ColumnSurvey survey{.used = *used};
-  visit_columns(flows.at(slots[cuda::thread_index()]), survey);
+  visit_row<Convention::native>({.flow = flows.at(slots[cuda::thread_index()])}, 0, survey);
 }
 
 }  // namespace
@@ -48,9 +49,11 @@ void survey_rows(const cuda::Stream& stream, FlowSlots flows, const u32* slots, 
 }
 
 void write_rows(const cuda::Stream& stream, FlowSlots flows, const u32* slots, u32 count,
-                const ColumnPlaces& places, std::byte* block) {
+                Convention convention, const ColumnPlaces& places, std::byte* block) {
+  const auto kernel =
+      for_convention(convention, [](auto layout) { return &compute_columns<decltype(layout)::value>; });
   const auto padded_count = static_cast<u32>(round_up(count, 64));
-  cuda::launch(stream, padded_count, compute_columns, flows, slots, count, padded_count, places, block);
+  cuda::launch(stream, padded_count, kernel, flows, slots, count, padded_count, places, block);
 }
 
 }  // namespace wiremill::flow::gpu

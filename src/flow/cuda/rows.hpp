@@ -10,6 +10,6 @@ void survey_rows(const cuda::Stream& stream, FlowSlots flows, const u32* slots, 
 
 /// Computes the columns of the flows in `slots` into a block on the device.
 void write_rows(const cuda::Stream& stream, FlowSlots flows, const u32* slots, u32 count,
-                const ColumnPlaces& places, std::byte* block);
+                Convention convention, const ColumnPlaces& places, std::byte* block);
 
 }  // namespace wiremill::flow::gpu

@@ -13,12 +13,13 @@ struct Segment {
   u32 begin;
   u32 end;
   u32 slot;
-  bool opens_row;
+  u32 packets_before;  ///< In the row.
 };
 
 struct WalkCounts {
   u32 segments;
   u32 held;
+  u32 noted;
 };
 
 struct WalkOutput {
@@ -27,6 +28,7 @@ struct WalkOutput {
   Segment* crossing;
   Arrival* arrivals;
   HeldPacket* held;
+  NotedPacket* noted;
   WalkCounts* counts;
 };
 
@@ -37,6 +39,10 @@ void walk_keys(const cuda::Stream& stream, const Grouped& grouped, const TableVi
 
 /// Adds each segment to its row's Statistics. `partials` is scratch, one for each tile.
 void sum_segments(const cuda::Stream& stream, const Grouped& grouped, const WalkOutput& walked,
-                  FlowSlots flows, Statistics* partials);
+                  FlowSlots flows, u8 work, Statistics* partials);
+
+/// Puts what the first `count` segments add to their rows' annexes there.
+void fill_annexes(const cuda::Stream& stream, const Grouped& grouped, const Segment* segments, u32 count,
+                  FlowSlots flows);
 
 }  // namespace wiremill::flow::gpu

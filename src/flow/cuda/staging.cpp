@@ -19,9 +19,9 @@ constexpr std::size_t most_bytes_per_frame = sizeof(StagedFrame) + packet::max_h
 
 /// Appends the trimmed frames to `buffer` from `at` on, and returns their end.
 u32 pack(const u8* bytes, std::span<const packet::Frame> frames, u32 position, std::byte* buffer, u32 at,
-         u32* offsets) {
+         u32* offsets, bool keep_link) {
   for (const packet::Frame& whole : frames) {
-    const packet::Frame frame = packet::trim_to_headers(bytes, whole);
+    const packet::Frame frame = packet::trim_to_headers(bytes, whole, keep_link);
     prefetch_ahead(buffer + at, 2048);
     *offsets++ = at;
     new (buffer + at) StagedFrame{.time = frame.time,
@@ -53,10 +53,11 @@ Decoder::Decoder(DeviceMemory& memory, unsigned workers, const BackendOptions& o
       pinned_(cuda::allocate_pinned(2 * buffer_bytes_ * workers)),
       arrived_(memory, buffer_bytes_ * workers),
       fragments_(memory),
+      noted_(memory),
       lanes_(workers) {}
 
 std::unique_ptr<Store> Decoder::make_store() {
-  auto store = std::make_unique<Store>(memory_, options_.round_records);
+  auto store = std::make_unique<Store>(memory_, options_.round_records, options_.annex.has_link);
   memory_.clear(store->counts.get(), sizeof(DecodeCounts));
   return store;
 }
@@ -75,7 +76,8 @@ void Decoder::stage(Store& store, u32 position, const u8* bytes, std::span<const
     if (lane.count == 0) lane.copied[lane.half].wait();
     const std::size_t room = buffer_bytes_ - lane.bytes - lane.count * sizeof(u32);
     const auto fitting = frames.first(smaller(frames.size(), room / most_bytes_per_frame));
-    lane.bytes = pack(bytes, fitting, position, pinned_of(worker), lane.bytes, &lane.offsets[lane.count]);
+    lane.bytes = pack(bytes, fitting, position, pinned_of(worker), lane.bytes, &lane.offsets[lane.count],
+                      options_.annex.has_link || options_.decode.measure == packet::Measure::wire);
     lane.count += fitting.size();
     position += fitting.size();
     frames = frames.subspan(fitting.size());

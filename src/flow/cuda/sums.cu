@@ -12,17 +12,17 @@ constexpr u32 tree_fan_in = 8;
 
 /// Adds the packets from `begin` to the end of the segment or of the tile.
 __device__ void add_within_tile(Statistics& statistics, const Observation* packets, const Arrival* arrivals,
-                                u32 begin, u32 segment_end) {
+                                u32 begin, u32 segment_end, u8 work) {
   const u32 end = smaller(segment_end, (begin / tile_packets + 1) * tile_packets);
   for (u32 at = begin; at < end; ++at) {
     const Observation packet = packets[at];
-    statistics.add(packet, arrivals[at]);
+    statistics.add(packet, arrivals[at], work);
   }
 }
 
 /// The first `tiles` threads take tiles, and the rest segments.
 __global__ void add_packets(const Observation* packets, WalkOutput walked, u32 tiles, FlowSlots flows,
-                            Statistics* partials) {
+                            u8 work, Statistics* partials) {
   const auto index = static_cast<u32>(thread_index());
   const bool takes_tile = index < tiles;
   if (!takes_tile && index - tiles >= walked.counts->segments) return;
@@ -30,9 +30,9 @@ __global__ void add_packets(const Observation* packets, WalkOutput walked, u32 t
   if (segment.end == 0) return;
   Statistics& home = takes_tile ? partials[index] : flows.at(segment.slot).statistics;
   Statistics statistics;
-  if (!takes_tile && !segment.opens_row) statistics = home;
+  if (!takes_tile && segment.packets_before != 0) statistics = home;
   add_within_tile(statistics, packets, walked.arrivals, takes_tile ? index * tile_packets : segment.begin,
-                  segment.end);
+                  segment.end, work);
   home = statistics;
 }
 
@@ -61,12 +61,29 @@ __global__ void join_to_rows(const Segment* crossing, u32 tiles, const Statistic
   flows.at(segment.slot).statistics = statistics;
 }
 
+__global__ void copy_to_annexes(Grouped grouped, const Segment* segments, u32 count, FlowSlots flows) {
+  if (thread_index() >= count) return;
+  const Segment segment = segments[thread_index()];
+  std::byte* annex = flows.annex_of(segment.slot);
+  if (flows.annex.has_link && segment.packets_before == 0)
+    *flows.annex.link_in(annex) = grouped.packets.link(grouped.order[segment.begin]);
+  for (u32 at = segment.begin, step = segment.packets_before; at < segment.end && step < flows.annex.steps;
+       ++at, ++step)
+    flows.annex.steps_in(annex)[step] = Step(grouped.observations[at]);
+}
+
 }  // namespace
 
+void fill_annexes(const cuda::Stream& stream, const Grouped& grouped, const Segment* segments, u32 count,
+                  FlowSlots flows) {
+  if (flows.annex.bytes() != 0) launch(stream, count, copy_to_annexes, grouped, segments, count, flows);
+}
+
 void sum_segments(const cuda::Stream& stream, const Grouped& grouped, const WalkOutput& walked,
-                  FlowSlots flows, Statistics* partials) {
+                  FlowSlots flows, u8 work, Statistics* partials) {
   const auto tiles = static_cast<u32>(divide_up(grouped.count, tile_packets));
-  launch(stream, tiles + grouped.count, add_packets, grouped.observations, walked, tiles, flows, partials);
+  launch(stream, tiles + grouped.count, add_packets, grouped.observations, walked, tiles, flows, work,
+         partials);
   for (u32 stride = 1; stride < tiles; stride *= tree_fan_in) {
     launch(stream, tiles, join_tiles, walked.crossing, tiles, stride, partials);
   }

@@ -37,7 +37,8 @@ __device__ u32 hold_back(const Grouped& grouped, Range group, const Round& round
       __shfl_sync(all_lanes, lane_index() == 0 ? atomicAdd(&output.counts->held, group.end - ready) : 0, 0);
   for (u32 at = ready + lane_index(); at < group.end; at += warp_threads) {
     HeldPacket held{.packet = grouped.packets.at(grouped.order[at]),
-                    .record = grouped.packets.record(grouped.order[at])};
+                    .record = grouped.packets.record(grouped.order[at]),
+                    .link = grouped.packets.link(grouped.order[at])};
     ++held.packet.observation.rounds_held;
     output.held[first + (at - ready)] = held;
   }
@@ -51,6 +52,18 @@ __device__ u32 allocate_row(const Grouped& grouped, const TableView& table, u32 
   table.flows.at(slot).identity =
       Identity::opened_by(first.key, first.observation, grouped.packets.record(grouped.order[at]));
   return slot;
+}
+
+__device__ Lifecycle first_lifecycle(const packet::Packet& first, const TableView& table,
+                                     const Rules& rules) {
+  const u8 client = guess_client(first.key, first.observation, table.clients, rules.convention);
+  return Lifecycle::opened_by(first.observation, first.key.protocol(), client, rules.convention);
+}
+
+__device__ void report_if_noted(const Grouped& grouped, u32 at, const Flow& flow, const WalkOutput& output) {
+  if (!grouped.observations[at].has(packet::trait::noted)) return;
+  output.noted[atomicAdd(&output.counts->noted, 1)] = {.record = grouped.packets.record(grouped.order[at]),
+                                                       .first_record = flow.identity.first_record};
 }
 
 /// The parts of a Lifecycle that routine packets change, kept in registers.
@@ -115,11 +128,12 @@ class KeyWalk {
   __device__ void run(Range packets, u32 entry) {
     const packet::Packet& first = grouped_.packets.at(grouped_.order[packets.begin]);
     if (entry == no_entry) {
-      life_ = first_lifecycle(first.key, first.observation, table_.clients);
-      open_row(packets.begin);
+      life_ = first_lifecycle(first, table_, rules_);
+      open_row(packets.begin, packets.begin);
     } else {
-      segment_ = {.begin = packets.begin, .end = 0, .slot = table_.entries[entry].slot, .opens_row = false};
-      life_ = table_.flows.at(segment_.slot).life;
+      const u32 slot = table_.entries[entry].slot;
+      life_ = table_.flows.at(slot).life;
+      segment_ = {.begin = packets.begin, .end = 0, .slot = slot, .packets_before = life_.packets};
     }
     load_pace();
     const auto load = [&](u32 at) {
@@ -199,28 +213,39 @@ class KeyWalk {
   __device__ void take(u32 at) {
     const Observation packet = grouped_.observations[at];
     if (const EndReason cause = life_.boundary(packet, rules_); cause != EndReason::none) {
-      close_segment(at);
-      if (lane_index() == 0) finish_row(table_, segment_.slot, cause);
+      end_row(at, cause);
       life_ = life_.successor(cause, packet);
-      open_row(at);
+      open_row(at, at);
     }
     const Arrival arrival = life_.advance(packet);
-    if (lane_index() == 0 && arrival != Arrival::ordinary) output_.arrivals[at] = arrival;
+    if (life_.muted) return;
+    if (lane_index() == 0) {
+      if (arrival != Arrival::ordinary) output_.arrivals[at] = arrival;
+      report_if_noted(grouped_, at, table_.flows.at(segment_.slot), output_);
+    }
+    if (life_.is_due_early(rules_)) {
+      end_row(at + 1, EndReason::early);
+      life_ = life_.muted_copy();
+      open_row(at, at + 1);
+    }
   }
 
-  __device__ void open_row(u32 at) {
-    const u32 slot = lane_index() == 0 ? allocate_row(grouped_, table_, at) : 0;
-    segment_ = {.begin = at, .end = 0, .slot = __shfl_sync(all_lanes, slot, 0), .opens_row = true};
+  __device__ void open_row(u32 opener, u32 begin) {
+    const u32 slot = lane_index() == 0 ? allocate_row(grouped_, table_, opener) : 0;
+    segment_ = {.begin = begin, .end = 0, .slot = __shfl_sync(all_lanes, slot, 0), .packets_before = 0};
+  }
+
+  __device__ void end_row(u32 end, EndReason cause) {
+    close_segment(end);
+    if (lane_index() == 0) finish_row(table_, segment_.slot, cause, rules_);
   }
 
   __device__ void close_segment(u32 end) {
     segment_.end = end;
-    if (end == segment_.begin) return;
     __syncwarp();  // Every lane has read the row's old lifecycle.
-    if (lane_index() == 0) {
-      table_.flows.at(segment_.slot).life = life_;
-      output_.segments[atomicAdd(&output_.counts->segments, 1)] = segment_;
-    }
+    if (lane_index() == 0) table_.flows.at(segment_.slot).life = life_;
+    if (end == segment_.begin || life_.muted) return;
+    if (lane_index() == 0) output_.segments[atomicAdd(&output_.counts->segments, 1)] = segment_;
     for (u32 tile = segment_.begin / tile_packets + 1 + lane_index(); tile * tile_packets < end;
          tile += warp_threads) {
       output_.crossing[tile] = segment_;
@@ -250,15 +275,17 @@ __global__ void open_lone_keys(Grouped grouped, TableView table, Round round, u3
                                WalkOutput output) {
   if (thread_index() >= grouped.group_count || entries[thread_index()] != no_entry) return;
   const Range group = grouped.groups[thread_index()];
-  if (group.end - group.begin != 1) return;
-  const auto& [key, packet] = grouped.packets.at(grouped.order[group.begin]);
+  if (group.end - group.begin != 1 || round.rules.early_packets == 1) return;
+  const packet::Packet& first = grouped.packets.at(grouped.order[group.begin]);
+  const auto& [key, packet] = first;
   if (Round::must_wait(packet, packet.time, round.horizon(packet.time))) return;
   const u32 slot = allocate_row(grouped, table, group.begin);
-  Lifecycle life = first_lifecycle(key, packet, table.clients);
+  Lifecycle life = first_lifecycle(first, table, round.rules);
   output.arrivals[group.begin] = life.advance(packet);
   table.flows.at(slot).life = life;
   output.segments[atomicAdd(&output.counts->segments, 1)] = {
-      .begin = group.begin, .end = group.end, .slot = slot, .opens_row = true};
+      .begin = group.begin, .end = group.end, .slot = slot, .packets_before = 0};
+  report_if_noted(grouped, group.begin, table.flows.at(slot), output);
   insert_key(table, key, slot);
   entries[thread_index()] = already_taken;
 }

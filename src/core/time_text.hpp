@@ -1,0 +1,47 @@
+// Times as people and spreadsheets write them.
+#pragma once
+
+#include <cctz/time_zone.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/portable.hpp"
+
+namespace wiremill {
+
+/// A time as far as its own text tells it.
+struct WrittenTime {
+  std::optional<Nanoseconds> since_1970;  ///< If it was a number; then the rest is unused.
+  int year = 0;
+  int month = 0;
+  int day = 0;
+  /// As in 5/7/2017. `month` then holds the first number, and `day` the second.
+  bool order_is_open = false;
+  std::optional<Nanoseconds> time_of_day;
+  std::optional<int> offset_seconds;
+};
+
+/// Throws FormatError, with a reason that is to follow the text.
+WrittenTime parse_time(std::string_view text);
+
+/// Settles what the times of one table leave open: their zone, and whether the day or the month comes first.
+class TimeResolver {
+ public:
+  /// Takes a name such as America/Halifax, an offset such as -03:00, or nothing. Throws UsageError.
+  explicit TimeResolver(const std::string& zone);
+
+  /// Every time should be shown before the first is resolved.
+  void observe(const WrittenTime& time);
+
+  /// A date alone stands for its first instant, or its last. Throws FormatError as parse_time does.
+  [[nodiscard]] Nanoseconds resolve(WrittenTime time, bool last_of_day) const;
+
+ private:
+  std::optional<cctz::time_zone> zone_;
+  bool day_comes_first_ = false;
+  bool month_comes_first_ = false;
+};
+
+}  // namespace wiremill

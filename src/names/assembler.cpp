@@ -1,0 +1,116 @@
+#include "names/assembler.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "names/quic.hpp"
+
+namespace wiremill::names {
+namespace {
+
+// Each piece is charged its size and this much, which bounds both memory and the number of attempts to parse.
+constexpr std::size_t piece_charge = 512;
+constexpr std::size_t max_message_charge = std::size_t{512} << 10;
+/// Beyond it, the oldest message is given up.
+constexpr std::size_t max_total_charge = std::size_t{32} << 20;
+
+std::size_t bucket_of(u64 sender) { return sender >> 49; }
+
+}  // namespace
+
+Assembler::Place Assembler::find(u64 sender) {
+  if (counts_[bucket_of(sender)] == 0) return messages_.end();
+  const auto found = by_sender_.find(sender);
+  return found == by_sender_.end() ? messages_.end() : found->second;
+}
+
+Assembler::Place Assembler::open(u64 sender, const Piece& piece, std::string_view id) {
+  ++counts_[bucket_of(sender)];
+  return by_sender_[sender] = messages_.insert(
+             messages_.end(), {.sender = sender,
+                               .protocol = piece.protocol,
+                               .first_sequence = piece.protocol == Protocol::quic ? 0 : piece.sequence,
+                               .connection_id = std::string(id)});
+}
+
+void Assembler::close(Place message) {
+  --counts_[bucket_of(message->sender)];
+  charged_ -= message->charged;
+  by_sender_.erase(message->sender);
+  messages_.erase(message);
+}
+
+/// Returns whether there is more to parse.
+bool Assembler::add(Message& message, u32 offset, std::string_view bytes) {
+  if (offset >= Reassembly::max_bytes) return false;
+  message.charged += bytes.size() + piece_charge;
+  charged_ += bytes.size() + piece_charge;
+  return message.bytes.add(offset, bytes);
+}
+
+bool Assembler::add_earlier_segments(Message& message, u64 record) {
+  bool grew = false;
+  for (const std::unique_ptr<Notes>& notes : recent_) {
+    for (std::size_t index = 0; index < notes->senders.size(); ++index) {
+      if (notes->senders[index] != message.sender) continue;
+      const Piece& piece = notes->pieces[index];
+      if (piece.record < record && record - piece.record <= look_back_records)
+        grew = add(message, piece.sequence - message.first_sequence, notes->bytes_of(piece)) || grew;
+    }
+  }
+  return grew;
+}
+
+void Assembler::take(const Notes& notes, std::size_t index, std::vector<Finding>& findings) {
+  const u64 sender = notes.senders[index];
+  const Piece& piece = notes.pieces[index];
+  auto message = find(sender);
+  bool is_new = false;
+  if (piece.role == Piece::Role::opens) {
+    // A later segment can look like a start by chance, and a later record of the same hello may.
+    const bool goes_on = message != messages_.end() && message->connection_id == notes.id_of(piece) &&
+                         (piece.protocol == Protocol::quic ||
+                          piece.sequence - message->first_sequence <= message->bytes.start().size());
+    if (!goes_on && message != messages_.end()) close(message);
+    if (!goes_on) message = open(sender, piece, notes.id_of(piece));
+    is_new = !goes_on;
+  }
+  if (message == messages_.end()) return;
+
+  bool grew = false;
+  if (piece.role != Piece::Role::sealed) {
+    grew = add(*message, piece.sequence - message->first_sequence, notes.bytes_of(piece));
+  } else if (const auto frames = open_initials(notes.bytes_of(piece), message->connection_id)) {
+    for (const CryptoFrame& frame : *frames)
+      grew = add(*message, smaller<u64>(frame.offset, Reassembly::max_bytes), frame.bytes) || grew;
+  }
+  if (is_new && piece.protocol != Protocol::quic) grew = add_earlier_segments(*message, piece.record) || grew;
+
+  Parsed parsed = grew ? parse(message->protocol, message->bytes.start()) : Parsed{.wants_more = true};
+  if (parsed.finding && !(parsed.wants_more && std::exchange(message->told_partly, true))) {
+    parsed.finding->record = piece.record;
+    findings.push_back(std::move(*parsed.finding));
+  }
+  if (!parsed.wants_more || message->charged > max_message_charge) close(message);
+  while (charged_ > max_total_charge) close(messages_.begin());
+}
+
+void Assembler::follow(std::unique_ptr<Notes> given, std::vector<Finding>& findings,
+                       std::vector<std::unique_ptr<Notes>>& spent) {
+  Notes& notes = *recent_.emplace_back(std::move(given));
+  auto own = notes.findings.begin();
+  const auto pass_on_before = [&](u64 record) {
+    for (; own != notes.findings.end() && own->record < record; ++own) findings.push_back(std::move(*own));
+  };
+  for (std::size_t index = 0; index < notes.pieces.size(); ++index) {
+    pass_on_before(notes.pieces[index].record);
+    take(notes, index, findings);
+  }
+  pass_on_before(notes.end_record);
+  while (recent_.front()->end_record + look_back_records <= notes.end_record) {
+    spent.push_back(std::move(recent_.front()));
+    recent_.pop_front();
+  }
+}
+
+}  // namespace wiremill::names
