@@ -68,7 +68,7 @@ struct Lifecycle {
         !overruns(packet, previous_time, previous_packets, rules).any(),
         ((packet.tcp_flags & control) | (packet.traits & packet::trait::noted)) == 0,
         any_of(client_proven, packet.role == Role::unknown), !wary,
-        previous_packets + 1 != rules.early_packets,
+        rules.early_packets == 0 || previous_packets + 1 != rules.early_packets,
         any_of(!carries_sequence(packet), sequence[packet.side].simply_extends(packet, next_sequence)));
   }
 

@@ -202,14 +202,14 @@ WIREMILL_HD __attribute__((noinline)) inline Layer skip_layers(HeaderCursor& cur
   return layer;
 }
 
-/// Of a frame in which find_ip has found an IP header. For 802.11, the second and the third address.
+/// Takes a cursor at the start of a frame. For 802.11, the second and the third address.
 WIREMILL_HD inline LinkAddresses link_addresses_of(HeaderCursor cursor, Link link) {
   Layer layer = layer_of_link(link);
   for (Path ignored; layer == Layer::ppi || layer == Layer::radiotap;)
     layer = skip_layer(cursor, layer, ignored);
   const bool wifi = layer == Layer::wifi || layer == Layer::padded_wifi;
   LinkAddresses addresses{};
-  if (!wifi && layer != Layer::ethernet) return addresses;
+  if ((!wifi && layer != Layer::ethernet) || !cursor.has(wifi ? 22 : 12)) return addresses;
   memcpy(&addresses.source, cursor.bytes + cursor.at + (wifi ? 10 : 6), sizeof addresses.source);
   memcpy(&addresses.destination, cursor.bytes + cursor.at + (wifi ? 16 : 0), sizeof addresses.destination);
   return addresses;

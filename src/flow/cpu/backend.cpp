@@ -70,7 +70,7 @@ class CpuBackend final : public Backend {
     auto& store = static_cast<Store&>(target);
     const packet::DecodeOptions options = options_.decode;
     const u64 seed = seed_;
-    packet::LinkAddresses* const links = store.links();
+    if (store.links() != nullptr) keep_links(store.links() + position, bytes, frames);
     SkipCounts skipped{};
     std::vector<FragmentNote> fragments;
     for (const packet::Frame& frame : frames) {
@@ -82,9 +82,7 @@ class CpuBackend final : public Backend {
                          return;
                        }
                        store.put(position, packet, seed);
-                       if (links != nullptr)
-                         links[position] =
-                             link_addresses_of(packet::start_of(bytes + frame.offset, frame), frame.link);
+
                        if (datagrams.any())
                          fragments.push_back({.datagrams = datagrams, .position = position});
                      });
@@ -184,6 +182,12 @@ class CpuBackend final : public Backend {
     std::size_t count = 0;
     for (const Partition& partition : partitions_) count += partition.open_flows();
     return count;
+  }
+
+  static void keep_links(packet::LinkAddresses* links, const u8* bytes,
+                         std::span<const packet::Frame> frames) {
+    for (const packet::Frame& frame : frames)
+      *links++ = link_addresses_of(packet::start_of(bytes + frame.offset, frame), frame.link);
   }
 
   /// Takes the sorted positions that lie in one slice.

@@ -89,10 +89,10 @@ void Partition::fold_key(const Grouping::Group& group, Members members, const Jo
     return (row < lone_bit ? flows_.at(row).identity : lone_flows_.at(row - lone_bit).identity).key ==
            group.key;
   });
+  const Rules& rules = job.round.rules;
   u32 slot = entry.row;
   if (slot == KeyIndex::vacant) {
     const Member& first = *members.front();
-    const Rules& rules = job.round.rules;
     const u8 client = guess_client(group.key, first.observation, job.clients, rules.convention);
     if (members.size() == 1 && rules.early_packets != 1) {
       index_.set(entry, group.hash, open_lone(group.key, first, client, job) + lone_bit);
@@ -105,7 +105,12 @@ void Partition::fold_key(const Grouping::Group& group, Members members, const Jo
     slot = grow(slot - lone_bit, job);
   }
   const bool long_row = job.pool != nullptr && members.size() > stretch_packets;
-  slot = long_row ? extend<true>(slot, members, job) : extend<false>(slot, members, job);
+  const bool usual = rules.work == work::all && rules.early_packets == 0 && annex_.steps == 0;
+  if (long_row) {
+    slot = usual ? extend<true, true>(slot, members, job) : extend<true, false>(slot, members, job);
+  } else {
+    slot = usual ? extend<false, true>(slot, members, job) : extend<false, false>(slot, members, job);
+  }
   flows_.keep_open(slot, flows_.at(slot).life.last);
   index_.set(entry, group.hash, slot);
 }
@@ -144,24 +149,28 @@ u32 Partition::open_row(const FlowKey& key, const Member& first, const Lifecycle
   return slot;
 }
 
-template <bool SumsInParallel>
+template <bool SumsInParallel, bool Usual>
 u32 Partition::extend(u32 slot, Members members, const Job& job) {
   Flow* flow = &flows_.at(slot);
-  const Rules rules = job.round.rules;
+  Rules rules = job.round.rules;
   const Annex annex = annex_;
+  if (Usual) {  // True already, but the compiler has to be told.
+    rules.work = work::all;
+    rules.early_packets = 0;
+  }
   std::size_t summed = 0;
   const auto sum_until = [&](std::size_t end) {
     if (SumsInParallel && !flow->life.muted)
       add_in_parallel(*job.pool, members.first(end).subspan(summed), rules.work, flow->statistics);
     summed = end;
   };
-  const auto replace_row = [&](std::size_t end, EndReason cause, const Member& opener,
-                               const Lifecycle& next) {
-    sum_until(end);
-    finish_row(flows_, slot, cause, rules);
-    slot = open_row(flow->identity.key, opener, next, job);
-    flow = &flows_.at(slot);
-  };
+  const auto replace_row = [&](std::size_t end, EndReason cause, const Member& opener, const Lifecycle& next)
+                               __attribute__((always_inline)) {
+                                 sum_until(end);
+                                 finish_row(flows_, slot, cause, job.round.rules);
+                                 slot = open_row(flow->identity.key, opener, next, job);
+                                 flow = &flows_.at(slot);
+                               };
   for (std::size_t at = 0; at < members.size(); ++at) {
     Member& member = *members[at];
     const Observation& packet = member.observation;
@@ -172,15 +181,15 @@ u32 Partition::extend(u32 slot, Members members, const Job& job) {
         replace_row(at, cause, member, flow->life.successor(cause, packet));
       member.arrival = flow->life.advance(packet);
     }
-    if (flow->life.muted) continue;
+    if (!Usual && flow->life.muted) continue;
     if (!SumsInParallel)
       flow->statistics.add(packet, routine ? Arrival::ordinary : member.arrival, rules.work);
-    if (flow->life.packets <= annex.steps)
+    if (!Usual && flow->life.packets <= annex.steps)
       annex.steps_in(annex_of(*flow))[flow->life.packets - 1] = Step(packet);
     if (routine) continue;
     if (packet.has(packet::trait::noted))
       noted_.push_back({.record = member.record, .first_record = flow->identity.first_record});
-    if (flow->life.is_due_early(rules))
+    if (!Usual && flow->life.is_due_early(rules))
       replace_row(at + 1, EndReason::early, member, flow->life.muted_copy());
   }
   sum_until(members.size());

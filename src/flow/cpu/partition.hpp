@@ -53,7 +53,7 @@ class alignas(64) Partition {
   u32 open_lone(const FlowKey& key, const Member& first, u8 client, const Job& job);
   u32 grow(u32 lone_slot, const Job& job);
   u32 open_row(const FlowKey& key, const Member& first, const Lifecycle& life, const Job& job);
-  template <bool SumsInParallel>
+  template <bool SumsInParallel, bool Usual>
   u32 extend(u32 slot, Members members, const Job& job);
   void finish_row(Slots<Flow>& slots, u32 slot, EndReason cause, const Rules& rules);
   void finish_row(Slots<LoneFlow>& slots, u32 slot, EndReason cause, const Rules& rules);
