@@ -8,10 +8,15 @@ add_executable(wiremill-tests
   flow/cases_test.cpp
   flow/clock_test.cpp
   flow/invariance_test.cpp
+  flow/layouts_test.cpp
+  flow/live_test.cpp
   flow/model_test.cpp
-  flow/rules_test.cpp)
+  flow/options_test.cpp
+  flow/rules_test.cpp
+  label/label_test.cpp
+  names/names_test.cpp)
 target_include_directories(wiremill-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(wiremill-tests PRIVATE wiremill_traffic GTest::gmock_main)
+target_link_libraries(wiremill-tests PRIVATE wiremill_traffic GTest::gmock_main system::cctz)
 # What the tests exercise is optimised in the library; their own code is mostly macros.
 target_compile_options(wiremill-tests PRIVATE -O0)
 install(TARGETS wiremill-tests RUNTIME COMPONENT developer EXCLUDE_FROM_ALL)

@@ -28,8 +28,8 @@ class Command:
         assert done.returncode == status, done.stderr
         return done
 
-    def rows_and_stats(self, *arguments, status=0):
-        text = self.run(*arguments, "--stats", ".stats", status=status).stdout.decode()
+    def rows_and_stats(self, *arguments, **options):
+        text = self.run(*arguments, "--stats", ".stats", **options).stdout.decode()
         return list(csv.DictReader(io.StringIO(text))), json.loads((self.folder / ".stats").read_text())
 
 

@@ -75,7 +75,7 @@ u64 random_hash_seed() {
 }
 
 Engine::Engine(Context context, const std::vector<CaptureInput>& inputs, const FlowOptions& options,
-               const Limits& limits, const std::stop_token& cancel)
+               const Limits& limits, const std::stop_token& cancel, std::unique_ptr<capture::Stream> stream)
     : context_(std::move(context)),
       settings_(options, limits.max_row_packets),
       schema_(options, settings_),
@@ -85,8 +85,9 @@ Engine::Engine(Context context, const std::vector<CaptureInput>& inputs, const F
       intake_(settings_, live_input(inputs) != nullptr ? "" : options.filter, schema_.needs_names(),
               context_.resources().pool.worker_slots()),
       annotator_(context_.resources(), schema_, names_, options.labels),
-      reader_(
-          open_stream(context_.resources().pool, inputs, options, schema_.needs_names(), stop_.get_token())),
+      reader_(stream ? std::move(stream)
+                     : open_stream(context_.resources().pool, inputs, options, schema_.needs_names(),
+                                   stop_.get_token())),
       backend_(choose_backend()),
       window_(*reader_, intake_, *backend_, limits_.round_records, stop_) {
   settings_.rules.work = schema_.work();

@@ -31,8 +31,10 @@ enum class Delivery : u8 { to_host, in_place };
 /// Drives a back end through the stream, one round at a time.
 class Engine {
  public:
+  /// A `stream` stands in for the inputs.
   Engine(Context context, const std::vector<CaptureInput>& inputs, const FlowOptions& options,
-         const Limits& limits = {}, const std::stop_token& cancel = {});
+         const Limits& limits = {}, const std::stop_token& cancel = {},
+         std::unique_ptr<capture::Stream> stream = nullptr);
 
   [[nodiscard]] const Schema& schema() const { return *schema_.schema(); }
   [[nodiscard]] const FlowStats& stats() const { return stats_; }

@@ -95,6 +95,7 @@ packet::DecodeOptions decoding_of(const FlowOptions& options, KeyFields key) {
   decode.tunnels = tunnels ? tunnel_set(Tunnel::ip, Tunnel::gtp_user, Tunnel::capwap, Tunnel::tzsp)
                            : tunnel_set(Tunnel::ip);
   decode.tunnels_by_kind = tunnels;
+  decode.past_authentication = false;
   decode.measure = static_cast<Measure>(options.accounting_mode);
   decode.ports = KeyedPorts::no_others;
   decode.keyed_path = Path::inner_vlan_bits | Path::tunnel_bits;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "names/bytes.hpp"
 #include "names/dns.hpp"
 #include "names/http.hpp"
 #include "names/quic.hpp"
@@ -45,6 +46,7 @@ void add_piece(Notes& notes, const Sent& sent, Piece piece, std::string_view byt
 }
 
 void note_segment(Notes& notes, const Sent& sent) {
+  constexpr std::string_view one_question_and_no_answer{"\0\1\0\0\0\0", 6};
   constexpr std::string_view tls_data = "\x17\x03\x03";
   const bool tls = may_start_tls(sent.payload);
   if (tls || may_start_http(sent.payload)) {
@@ -61,10 +63,14 @@ void note_segment(Notes& notes, const Sent& sent) {
     }
   }
   if (sent.is_dns() && sent.payload.size() > 2) {
-    // Only a segment that its length prefix fits can be told from the middle of a long answer.
-    const bool whole = static_cast<std::size_t>(static_cast<u8>(sent.payload[0]) << 8 |
-                                                static_cast<u8>(sent.payload[1])) == sent.payload.size() - 2;
-    if (whole) add_finding(notes, sent, parse_dns(sent.payload.substr(2)));
+    // Only a message that its length prefix fits can be told from the middle of a long one. Some clients send
+    // the prefix apart, and then the query must look like a plain one.
+    ByteReader message(sent.payload);
+    if (message.number(2) == message.rest().size()) {
+      add_finding(notes, sent, parse_dns(message.rest()));
+    } else if (message.number(1) <= 1 && message.take(7).ends_with(one_question_and_no_answer)) {
+      add_finding(notes, sent, parse_dns(sent.payload));
+    }
   } else if (!sent.is_cut && !sent.is_from_a_service() && !sent.payload.starts_with(tls_data)) {
     add_piece(notes, sent, {.sequence = sent.sequence, .role = Piece::Role::continues}, sent.payload);
   }

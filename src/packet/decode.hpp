@@ -28,6 +28,8 @@ struct DecodeOptions {
   u8 tunnels = usual_tunnels;
   /// Whether a Path holds its tunnel's kind in place of the identifier.
   bool tunnels_by_kind = false;
+  /// Whether a packet's protocol is what follows IPsec's authentication header, or that header.
+  bool past_authentication = true;
   Measure measure = Measure::ip;
   KeyedPorts ports = KeyedPorts::all;
   /// Masks for the parts of a packet's Path and of its interface number that enter its key.
@@ -119,7 +121,7 @@ WIREMILL_HD __attribute__((noinline)) inline Datagrams decode_layers(HeaderCurso
   for (bool outermost = true;; outermost = false) {
     IpHeader ip;
     Transport transport;
-    Skip skip = read_ip(cursor, ip);
+    Skip skip = read_ip(cursor, options.past_authentication, ip);
     if (skip == Skip::none) skip = read_transport(cursor, ip, transport);
     if (skip != Skip::none) {
       if (outermost) out.observation.skip = skip;

@@ -76,9 +76,9 @@ inline constexpr u8 authentication = 51;
 inline constexpr u8 destination = 60;
 }  // namespace extension
 
-WIREMILL_HD_INLINE bool at_extension(const IpHeader& ip) {
+WIREMILL_HD_INLINE bool at_extension(const IpHeader& ip, bool past_authentication) {
   if ((ip.traits & trait::later_fragment) != 0) return false;
-  if (ip.protocol == extension::authentication) return true;
+  if (ip.protocol == extension::authentication) return past_authentication;
   return ip.version == 6 && (ip.protocol == extension::hop_by_hop || ip.protocol == extension::routing ||
                              ip.protocol == extension::fragment || ip.protocol == extension::destination);
 }
@@ -95,12 +95,12 @@ WIREMILL_HD_INLINE Skip read_fixed_ip(HeaderCursor& cursor, IpHeader& ip) {
 }
 
 /// Reads an IP header and its extensions, and confines the cursor to what they carry.
-WIREMILL_HD_INLINE Skip read_ip(HeaderCursor& cursor, IpHeader& ip) {
+WIREMILL_HD_INLINE Skip read_ip(HeaderCursor& cursor, bool past_authentication, IpHeader& ip) {
   if (!cursor.has(1)) return Skip::truncated;
   ip.version = cursor.byte(0) >> 4;
   if (ip.version != 4 && ip.version != 6) return Skip::malformed;
   if (const Skip skip = read_fixed_ip(cursor, ip); skip != Skip::none) return skip;
-  while (at_extension(ip)) {
+  while (at_extension(ip, past_authentication)) {
     if (!cursor.has(8)) return cursor.true_bytes_left() < 8 ? Skip::malformed : Skip::truncated;
     u32 size = 8 + 8U * cursor.byte(1);
     if (ip.protocol == extension::authentication) size = 8 + 4U * cursor.byte(1);

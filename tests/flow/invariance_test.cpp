@@ -36,7 +36,10 @@ class Invariance : public OnEachDevice {
     EXPECT_EQ(actual.stats.packets_skipped, expected.stats.packets_skipped);
     EXPECT_EQ(actual.stats.peak_open_flows, expected.stats.peak_open_flows);
     u64 packets = 0;
-    for (const Row& row : actual.rows) packets += std::stoull(row.at("packets"));
+    for (const Row& row : actual.rows) {
+      for (const char* name : {"packets", "bidirectional_packets", "Total Fwd Packet", "Total Bwd packets"})
+        packets += row.contains(name) ? std::stoull(row.at(name)) : 0;
+    }
     EXPECT_EQ(packets, actual.stats.packets_in_flows);
   }
 };
@@ -54,6 +57,28 @@ TEST_P(Invariance, ThreadsBatchesAndDevicesChangeNothing) {
                         .batch_bytes = 64 + random() % 20'000};
     settings.limits = {.round_records = 16U << random() % 8, .batch_rows = 1 + random() % 300};
     expect_reference_result(capture_of(frames, seed % 3 == 1));
+  }
+}
+
+TEST_P(Invariance, ThreadsBatchesAndDevicesChangeNoLayoutOrOption) {
+  for (u64 seed = 0; seed < 12; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937_64 random(seed);
+    std::vector<TimedFrame> frames =
+        random_traffic({.seed = seed, .packets = 3000, .keys = seed < 6 ? 400U : 8U});
+    for (TimedFrame& frame : frames) frame.frame[random() % 12] = static_cast<char>(random());
+    if (seed % 2 == 0) spoil_times(frames, seed);
+    settings.threads = 1 + random() % 6;
+    settings.options = {
+        .layout = std::array{Layout::native, Layout::cicflowmeter, Layout::nfstream}[seed % 3],
+        .idle_timeout = 20,
+        .active_timeout = 45,
+        .names = true,
+        .sequence = static_cast<unsigned>(1 + random() % 70),
+        .early = std::array{0U, 1U, 0U, 40U}[seed % 4],
+        .batch_bytes = 64 + random() % 20'000};
+    settings.limits = {.round_records = 16U << random() % 8, .batch_rows = 1 + random() % 300};
+    expect_reference_result(capture_of(frames));
   }
 }
 

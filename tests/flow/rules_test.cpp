@@ -13,11 +13,6 @@ namespace protocol = packet::protocol;
 
 class Rules : public OnEachDevice {
  protected:
-  /// Adds frames 10 ms apart.
-  void play(const std::vector<Bytes>& frames) {
-    for (const Bytes& frame : frames) capture.add(now += 10 * ms, frame);
-  }
-
   /// The row for a client that sends these (sequence number, size) after its SYN.
   std::vector<Row> sending(const std::vector<std::pair<u32, u32>>& segments) {
     capture = CaptureWriter();
@@ -25,9 +20,6 @@ class Rules : public OnEachDevice {
     for (const auto& [sequence, size] : segments) play({pair.segment(up, ack, sequence, size)});
     return rows();
   }
-
-  Pair pair;
-  Nanoseconds now = t0;
 };
 
 Row resent_and_late(int resent, int late) {

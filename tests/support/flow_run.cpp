@@ -4,10 +4,11 @@
 
 namespace wiremill::test {
 
-FlowRun run_flows(Device device, const std::vector<CaptureInput>& inputs, const RunSettings& settings) {
+FlowRun run_flows(Device device, const std::vector<CaptureInput>& inputs, const RunSettings& settings,
+                  std::unique_ptr<capture::Stream> stream) {
   const Context context(
       {.device = device, .threads = settings.threads, .gpu_memory_limit = settings.gpu_memory_limit});
-  flow::Engine engine(context, inputs, settings.options, settings.limits);
+  flow::Engine engine(context, inputs, settings.options, settings.limits, {}, std::move(stream));
   FlowRun run;
   while (const std::optional<Table> table = engine.next()) {
     for (std::size_t index = 0; index < table->rows(); ++index) {

@@ -33,29 +33,13 @@ struct FlowRun {
   FlowStats stats;
 };
 
-FlowRun run_flows(Device device, const std::vector<CaptureInput>& inputs, const RunSettings& settings = {});
+FlowRun run_flows(Device device, const std::vector<CaptureInput>& inputs, const RunSettings& settings = {},
+                  std::unique_ptr<capture::Stream> stream = nullptr);
 
 CaptureInput in_memory(const Bytes& capture);
 
 /// Passes if there is one row for each of `expected`, in order, with the values that it names.
 testing::AssertionResult rows_match(const std::vector<Row>& rows, const std::vector<Row>& expected);
-
-/// Runs each test on the CPU, and on the GPU if there is one.
-class OnEachDevice : public testing::TestWithParam<Device> {
- protected:
-  void SetUp() override;
-
-  /// The flows of `capture`.
-  [[nodiscard]] FlowRun run() const { return run_flows(GetParam(), {in_memory(capture.bytes())}, settings); }
-  [[nodiscard]] std::vector<Row> rows() const { return run().rows; }
-
-  CaptureWriter capture{{.nanoseconds = true}};
-  RunSettings settings;
-};
-
-#define RUN_ON_EACH_DEVICE(suite)                                              \
-  INSTANTIATE_TEST_SUITE_P(, suite, testing::Values(Device::cpu, Device::gpu), \
-                           [](const auto& info) { return std::string(name_of(info.param)); })
 
 /// Frames between a client, 10.0.0.1, and a server, 10.0.0.2.
 struct Pair {
@@ -69,5 +53,29 @@ struct Pair {
 
 inline constexpr bool up = true;
 inline constexpr bool down = false;
+
+/// Runs each test on the CPU, and on the GPU if there is one.
+class OnEachDevice : public testing::TestWithParam<Device> {
+ protected:
+  void SetUp() override;
+
+  /// The flows of `capture`.
+  [[nodiscard]] FlowRun run() const { return run_flows(GetParam(), {in_memory(capture.bytes())}, settings); }
+  [[nodiscard]] std::vector<Row> rows() const { return run().rows; }
+
+  /// Adds frames 10 ms apart.
+  void play(const std::vector<Bytes>& frames) {
+    for (const Bytes& frame : frames) capture.add(now += 10 * ms, frame);
+  }
+
+  Pair pair;
+  Nanoseconds now = t0;
+  CaptureWriter capture{{.nanoseconds = true}};
+  RunSettings settings;
+};
+
+#define RUN_ON_EACH_DEVICE(suite)                                              \
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::Values(Device::cpu, Device::gpu), \
+                           [](const auto& info) { return std::string(name_of(info.param)); })
 
 }  // namespace wiremill::test
