@@ -15,6 +15,7 @@ from pathlib import Path
 import peers
 import pyarrow.parquet
 from captures import BIN, Capture, prepare, recipes
+from schedule import write_schedule
 
 WIREMILL = BIN / "wiremill"
 GIB = 2**30
@@ -40,8 +41,8 @@ def devices() -> list[str]:
 
 def time_library(capture: Capture, runs: int) -> tuple[dict[str, list[float]], int]:
     """Seconds of the C++ call on each device, without the first run's, and the number of flows."""
-    options = [f"--benchmark_repetitions={runs + 1}", "--benchmark_format=json", "0"]
-    report = json.loads(subprocess.check_output([BIN / "flow-bench", *options, capture.path]))
+    flags = [f"--benchmark_repetitions={runs + 1}", "--benchmark_format=json", "0"]
+    report = json.loads(subprocess.check_output([BIN / "flow-bench", *flags, capture.path]))
     seconds = defaultdict(list)
     for run in report["benchmarks"]:
         if run["run_type"] == "iteration":
@@ -62,12 +63,13 @@ def library(captures: Captures, shapes: list[str], _scratch: Path) -> None:
         print_row(name, f"{size:.1f}", f"{capture.packets / 1e6:.1f}", f"{flows:,}", *rates)
 
 
-def time_python(call: str, capture: Capture, runs: int, **options: object) -> list[float]:
+def time_python(call: str, capture: Capture, runs: int, *option_sets: dict[str, object]) -> list[list[float]]:
     script = Path(__file__).with_name("python_calls.py")
-    line = [sys.executable, str(script), call, str(capture.path), str(runs), json.dumps(options)]
-    report = json.loads(subprocess.check_output(line))
-    capture.check(f"{call} in Python", report["packets"], report["ip_bytes"])
-    return list(report["seconds"])
+    line = [sys.executable, str(script), call, str(capture.path), str(runs), *map(json.dumps, option_sets)]
+    reports = json.loads(subprocess.check_output(line))
+    for report in reports:
+        capture.check(f"{call} in Python", report["packets"], capture.ip_bytes)
+    return [report["seconds"] for report in reports]
 
 
 def python(captures: Captures, _shapes: list[str], scratch: Path) -> None:
@@ -80,17 +82,42 @@ def python(captures: Captures, _shapes: list[str], scratch: Path) -> None:
         for _ in range(3):
             for device, seconds in time_library(made[name], runs)[0].items():
                 times["C++", device] += seconds
-                times["flows", device] += time_python("flows", made[name], runs, device=device)
+                times["flows", device] += time_python("flows", made[name], runs, {"device": device})[0]
         for device in devices():
-            times["matrix", device] = time_python("matrix", made[name], runs, device=device)
+            times["matrix", device] = time_python("matrix", made[name], runs, {"device": device})[0]
             native, flows, matrix = (
                 1e3 * statistics.median(times[c, device]) for c in ("C++", "flows", "matrix")
             )
             print_row(name, device, f"{native:.1f}", f"{flows:.1f}", f"{flows / native:.2f}", f"{matrix:.1f}")
     if "NFStream" in peers.installed():
-        ours = statistics.median(time_python("flows", made["office 1 GB"], 5, device="cpu"))
+        ours = statistics.median(time_python("flows", made["office 1 GB"], 5, {"device": "cpu"})[0])
         theirs, _ = peers.nfstream(made["office 1 GB"].path, scratch)
         print(f"\noffice 1 GB on the CPU: {ours:.3f} s; NFStream {theirs:.1f} s ({theirs / ours:.0f}x)")
+
+
+def options(captures: Captures, _shapes: list[str], scratch: Path) -> None:
+    """What each option costs on the office capture, through Python."""
+    capture = captures(["office"])["office"]
+    write_schedule(capture.path, scratch / "rules.csv", 10_000)
+    cases: dict[str, dict[str, object]] = {
+        "none": {},
+        "10,000 label rules": {"labels": str(scratch / "rules.csv")},
+        "names": {"names": True},
+        "cicflowmeter": {"layout": "cicflowmeter"},
+        "nfstream": {"layout": "nfstream"},
+        "sequence 20": {"sequence": 20},
+        "early 8": {"early": 8},
+        "7 columns": {"columns": "src_ip,src_port,dst_ip,dst_port,protocol,packets,ip_bytes"},
+        "filter tcp": {"filter": "tcp"},
+    }
+    times = {
+        device: time_python("flows", capture, 9, *(case | {"device": device} for case in cases.values()))
+        for device in devices()
+    }
+    start_table("Options", "Option", *(f"{device.upper()}, ms (over none)" for device in devices()))
+    for place, name in enumerate(cases):
+        medians = [[statistics.median(times[device][at]) for at in (place, 0)] for device in devices()]
+        print_row(name, *(f"{1e3 * own:.0f} ({own / plain:.2f})" for own, plain in medians))
 
 
 def time_command(capture: Capture, device: str, output: Path, runs: int) -> float:
@@ -135,7 +162,7 @@ def memory(captures: Captures, _shapes: list[str], scratch: Path) -> None:
 
     def measure(name: str, device: str, source: Path | str, producer: list[str] | None = None) -> None:
         stats_file = scratch / "stats.json"
-        options = [
+        flags = [
             "--device",
             device,
             "--quiet",
@@ -145,7 +172,7 @@ def memory(captures: Captures, _shapes: list[str], scratch: Path) -> None:
             str(scratch / "m.parquet"),
         ]
         feed = producer and subprocess.Popen(producer, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-        meter = subprocess.Popen([WIREMILL, "flows", source, *options], stdin=feed.stdout if feed else None)
+        meter = subprocess.Popen([WIREMILL, "flows", source, *flags], stdin=feed.stdout if feed else None)
         _, status, usage = os.wait4(meter.pid, 0)
         if status != 0 or (feed and feed.wait() != 0):
             raise SystemExit(f"the run on {name} failed")
@@ -163,7 +190,7 @@ def memory(captures: Captures, _shapes: list[str], scratch: Path) -> None:
 
 
 def main() -> None:
-    sections = {section.__name__: section for section in (memory, library, python, process)}
+    sections = {section.__name__: section for section in (memory, library, python, options, process)}
     shapes = [name for name in recipes(0) if not name.startswith("office ")]
     cores = len(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)

@@ -51,7 +51,8 @@ struct Lifecycle {
             .protocol = protocol,
             .client =
                 convention == Convention::cicflowmeter && answers ? static_cast<u8>(packet.side ^ 1) : client,
-            .client_proven = convention != Convention::native};
+            .client_proven = convention != Convention::native,
+            .wary = convention == Convention::cicflowmeter};
   }
 
   WIREMILL_HD_INLINE static bool carries_sequence(const Observation& packet) {
