@@ -43,6 +43,7 @@ def recipes(office_bytes: float) -> dict[str, list[str]]:
         "pcapng": recipe(real, half, "--pcapng"),
         "an hour": recipe(real, half, "--snap=64", f"--rate={half / 2600 / 3600}"),
         "office 1 GB": recipe(real, 1e9),
+        "office 100 MB": recipe(real, 1e8),
         "office 1 MB": recipe(real, 1e6),
     }
 

@@ -189,8 +189,17 @@ def memory(captures: Captures, _shapes: list[str], scratch: Path) -> None:
         measure(f"{hours} h through a pipe", "cpu", "-", [str(BIN / "wiremill-traffic"), *traffic])
 
 
+def live(captures: Captures, _shapes: list[str], scratch: Path) -> None:
+    """Capture from a veth pair, in a network namespace of its own."""
+    capture = captures(["office 100 MB"])["office 100 MB"]
+    script = Path(__file__).with_name("live.py")
+    subprocess.run(
+        ["unshare", "--map-root-user", "--net", sys.executable, script, capture.path, scratch], check=True
+    )
+
+
 def main() -> None:
-    sections = {section.__name__: section for section in (memory, library, python, options, process)}
+    sections = {section.__name__: section for section in (memory, library, python, options, process, live)}
     shapes = [name for name in recipes(0) if not name.startswith("office ")]
     cores = len(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)

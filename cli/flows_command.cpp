@@ -35,8 +35,10 @@ FlowOptions options_of(const FlowsArguments& arguments) {
   FlowOptions options = arguments.options;
   options.layout = parse_layout(arguments.layout);
   if (!arguments.labels.empty()) {
-    const auto table = open_table_reader(arguments.labels, LabelSchedule::is_column);
-    options.labels = std::make_shared<LabelSchedule>(*table, arguments.labels, arguments.label_options);
+    options.labels = [&] {
+      return LabelSchedule(*open_table_reader(arguments.labels, LabelSchedule::is_column), arguments.labels,
+                           arguments.label_options);
+    };
   }
   return options;
 }

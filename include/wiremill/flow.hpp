@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -55,8 +56,8 @@ struct FlowOptions {
   unsigned sequence = 0;
   /// If not 0, each row is given out as soon as it has this many packets, and the rest of them are skipped.
   unsigned early = 0;
-  /// Adds a label.
-  std::shared_ptr<const LabelSchedule> labels;
+  /// Adds a label. The reader's constructor calls this once, while the captures are already being read.
+  std::function<LabelSchedule()> labels;
   /// If not empty, only these columns are computed, in this order.
   std::vector<std::string> columns;
   /// Bytes that one thread reads at a time. The table does not depend on it.

@@ -1,7 +1,7 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/shared_ptr.h>
+
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -177,7 +177,7 @@ void bind_flows(nb::module_& module) {
       .def_rw("names", &FlowOptions::names)
       .def_rw("sequence", &FlowOptions::sequence)
       .def_rw("early", &FlowOptions::early)
-      .def_rw("labels", &FlowOptions::labels)
+
       .def_rw("columns", &FlowOptions::columns);
 
   nb::class_<LiveInput>(module, "LiveInput")

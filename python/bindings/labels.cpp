@@ -1,11 +1,11 @@
 #include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/shared_ptr.h>
+
 #include <nanobind/stl/string.h>
 
 #include <utility>
 
 #include "bindings.hpp"
-#include "wiremill/label.hpp"
+#include "wiremill/flow.hpp"
 #include "wiremill/text_table.hpp"
 
 namespace wiremill::python {
@@ -26,13 +26,6 @@ class OneBatch final : public TableSource {
   bool taken_ = false;
 };
 
-std::shared_ptr<LabelSchedule> read(const std::function<std::unique_ptr<TableSource>()>& open,
-                                    const std::string& name, const LabelOptions& options) {
-  std::shared_ptr<LabelSchedule> schedule;
-  run_interruptibly([&] { schedule = std::make_shared<LabelSchedule>(*open(), name, options); });
-  return schedule;
-}
-
 }  // namespace
 
 void bind_labels(nb::module_& module) {
@@ -41,15 +34,19 @@ void bind_labels(nb::module_& module) {
       .def_rw("timezone", &LabelOptions::timezone)
       .def_rw("default_label", &LabelOptions::default_label);
 
-  nb::class_<LabelSchedule>(module, "LabelSchedule")
-      .def_static("from_text_file",
-                  [](const std::filesystem::path& path, const LabelOptions& options) {
-                    return read([&] { return open_text_table(path, LabelSchedule::is_column); }, path,
-                                options);
-                  })
-      .def_static("from_table", [](const Table& table, const std::string& name, const LabelOptions& options) {
-        return read([&] { return std::make_unique<OneBatch>(table); }, name, options);
-      });
+  module.def("label_from_text_file",
+             [](FlowOptions& flows, const std::filesystem::path& path, const LabelOptions& options) {
+               flows.labels = [=] {
+                 return LabelSchedule(*open_text_table(path, LabelSchedule::is_column), path, options);
+               };
+             });
+  module.def("label_from_table", [](FlowOptions& flows, const Table& table, const std::string& name,
+                                    const LabelOptions& options) {
+    flows.labels = [=] {
+      OneBatch source(table);
+      return LabelSchedule(source, name, options);
+    };
+  });
 }
 
 }  // namespace wiremill::python

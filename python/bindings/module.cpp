@@ -68,6 +68,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_devices(module);
   bind_tables(module);
   bind_matrices(module);
-  bind_labels(module);
   bind_flows(module);
+  bind_labels(module);
 }

@@ -15,7 +15,7 @@ import pyarrow as pa
 from . import _core
 from ._captures import Captures, paths_and_buffers
 from ._errors import DamageWarning, UsageError, WiremillWarning, warn
-from ._labels import DEFAULT_LABEL, read_schedule
+from ._labels import DEFAULT_LABEL, add_labels
 from ._options import DEVICE, Device, arguments_of, column_list, filled, name_list
 
 Layout = Literal["native", "cicflowmeter", "cicflowmeter-v4", "nfstream"]
@@ -129,8 +129,9 @@ class FlowReader:
             columns=column_list(columns),
             names=names,
             sequence=sequence,
-            labels=None if labels is None else read_schedule(labels, timezone, default_label),
         )
+        if labels is not None:
+            add_labels(options, labels, timezone, default_label)
         live = None
         if interface is not None:
             live = filled(_core.LiveInput(), interface=interface, duration=duration, buffer=buffer)

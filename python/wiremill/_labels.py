@@ -33,12 +33,15 @@ def table_of(rules: Any) -> pa.Table:
     return pa.table({name: ["" if c is None else str(c) for c in column] for name, column in cells.items()})
 
 
-def read_schedule(labels: Any, timezone: str | tzinfo | None, default_label: str) -> _core.LabelSchedule:
+def add_labels(
+    flows: _core.FlowOptions, labels: Any, timezone: str | tzinfo | None, default_label: str
+) -> None:
     zone = None if timezone is None else str(timezone)
     options = filled(_core.LabelOptions(), timezone=zone, default_label=default_label)
     path = Path(labels).expanduser() if isinstance(labels, str | os.PathLike) else None
     if path and path.suffix.lower() not in (".parquet", ".arrow"):
-        return _core.LabelSchedule.from_text_file(path, options)
+        _core.label_from_text_file(flows, path, options)
+        return
     name = str(path or "labels")
     try:
         table = read_columnar(path) if path else table_of(labels)
@@ -49,6 +52,6 @@ def read_schedule(labels: Any, timezone: str | tzinfo | None, default_label: str
             if not (field.name in index and field.name.startswith("__"))
         }
         whole = pa.record_batch([column.combine_chunks() for column in table.columns], table.column_names)
-        return _core.LabelSchedule.from_table(imported(whole, types), name, options)
+        _core.label_from_table(flows, imported(whole, types), name, options)
     except pa.ArrowException as error:
         raise FormatError(f"{name}: {error}") from error

@@ -19,10 +19,10 @@ constexpr std::size_t max_record_bytes = std::size_t{1} << 20;
 constexpr std::size_t batch_bytes = std::size_t{4} << 20;
 
 bool is_utf8(std::string_view text) {
-  thread_local const std::unique_ptr<void, int (*)(iconv_t)> converter(iconv_open("UTF-32", "UTF-8"),
+  thread_local const std::unique_ptr<void, int (*)(iconv_t)> converter(iconv_open("WCHAR_T", "UTF-8"),
                                                                        iconv_close);
   thread_local std::string converted;
-  converted.resize(4 * text.size() + 4);
+  converted.resize(sizeof(wchar_t) * text.size());
   char* in = const_cast<char*>(text.data());
   char* out = converted.data();
   std::size_t in_left = text.size();

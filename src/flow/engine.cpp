@@ -80,21 +80,23 @@ Engine::Engine(Context context, const std::vector<CaptureInput>& inputs, const F
       settings_(options, limits.max_row_packets),
       schema_(options, settings_),
       limits_(fitted(limits, schema_, live_input(inputs) != nullptr)),
-      stats_{.labels = options.labels},
+
       on_cancel_(cancel, [this] { stop_.request_stop(); }),
       intake_(settings_, live_input(inputs) != nullptr ? "" : options.filter, schema_.needs_names(),
               context_.resources().pool.worker_slots()),
-      annotator_(context_.resources(), schema_, names_, options.labels),
+
       reader_(stream ? std::move(stream)
                      : open_stream(context_.resources().pool, inputs, options, schema_.needs_names(),
                                    stop_.get_token())),
       backend_(choose_backend()),
       window_(*reader_, intake_, *backend_, limits_.round_records, stop_) {
   settings_.rules.work = schema_.work();
+  if (options.labels) stats_.labels = std::make_shared<const LabelSchedule>(options.labels());
+  annotator_ = std::make_unique<Annotator>(context_.resources(), schema_, names_, stats_.labels);
   if (stats_.labels) {
     stats_.input.notes.insert(stats_.input.notes.begin(), stats_.labels->notes().begin(),
                               stats_.labels->notes().end());
-    stats_.label_counts = annotator_.label_counts();
+    stats_.label_counts = annotator_->label_counts();
   }
 }
 
@@ -129,7 +131,8 @@ std::optional<Table> Engine::next(Delivery delivery) {
     } else if (batches_.empty()) {
       write_batches();
     }
-    Table batch = schema_.has_derived() ? annotator_.annotate(batches_.front()) : std::move(batches_.front());
+    Table batch =
+        schema_.has_derived() ? annotator_->annotate(batches_.front()) : std::move(batches_.front());
     batches_.pop_front();
     stats_.flows += latest_rows_ = batch.rows();
     if (stats_.packets_dropped) stats_.packets_dropped = reader_->progress().packets_dropped;
@@ -199,7 +202,7 @@ void Engine::complete_stats() {
   if (!stats_.labels) return;
   std::vector<std::string>& notes = stats_.input.notes;
   notes.insert(notes.begin(), stats_.labels->notes().begin(), stats_.labels->notes().end());
-  stats_.label_counts = annotator_.label_counts();
+  stats_.label_counts = annotator_->label_counts();
   note_idle_rules(*stats_.labels, stats_.label_counts, notes);
 }
 

@@ -63,7 +63,7 @@ class Engine {
   std::stop_callback<std::function<void()>> on_cancel_;
   Intake intake_;
   NameBook names_;
-  Annotator annotator_;
+  std::unique_ptr<Annotator> annotator_;
   std::unique_ptr<capture::Stream> reader_;
   std::unique_ptr<Backend> backend_;
   Window window_;

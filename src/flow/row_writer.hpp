@@ -14,6 +14,8 @@ struct ColumnPlaces {
 
   std::array<u32, max_columns> values;
   std::array<u32, max_columns> validity;
+  /// The first column from here on that has either.
+  std::array<u8, max_columns> next_present;
 };
 
 /// For each column of visit_row, 1 or 0.
@@ -48,6 +50,12 @@ struct RowWriter {
   std::size_t row;
   Validity validity;
   u32 column = 0;
+
+  WIREMILL_HD_INLINE bool skips(u32 count) {
+    if (places.next_present[column] < column + count) return false;
+    column += count;
+    return true;
+  }
 
   template <class T>
   WIREMILL_HD_INLINE void operator()(const Name& /*name*/, T value) {

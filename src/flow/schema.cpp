@@ -184,6 +184,11 @@ ColumnPlaces FlowSchema::places_in(const TableLayout& layout) const {
     places.values[visit_index_[field]] = layout.place(field).values.value_or(ColumnPlaces::absent);
     places.validity[visit_index_[field]] = layout.place(field).validity.value_or(ColumnPlaces::absent);
   }
+  for (std::size_t column = max_columns, next = max_columns; column-- > 0;) {
+    if (places.values[column] != ColumnPlaces::absent || places.validity[column] != ColumnPlaces::absent)
+      next = column;
+    places.next_present[column] = static_cast<u8>(next);
+  }
   return places;
 }
 

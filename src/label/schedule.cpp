@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <deque>
 #include <map>
 #include <utility>
 
@@ -44,6 +45,13 @@ std::optional<std::size_t> column_named(std::string_view name) {
   return found != column_names.end() ? std::optional(found - column_names.begin()) : std::nullopt;
 }
 
+/// A cell that is not text is spelled into `spelled`.
+std::string_view text_of(const Table& batch, std::size_t place, std::size_t row, std::string& spelled) {
+  const Column& column = batch.column(place);
+  if (column.offsets != nullptr && column.has_value(row)) return column.text_at(row);
+  return spelled = batch.text(place, row);
+}
+
 class Reader {
  public:
   Reader(const std::string& name, const std::string& timezone) : name_(name), times_(timezone) {}
@@ -71,18 +79,19 @@ class Reader {
   }
 
   void read_row(const Table& batch, std::size_t index, u64 row, std::vector<LabelRule>& rules) {
-    std::array<std::string, column_names.size()> cells;
+    std::array<std::string_view, column_names.size()> cells;
     for (std::size_t column = 0; column < cells.size(); ++column) {
-      if (places_[column]) cells[column] = trimmed(batch.text(*places_[column], index));
+      if (const auto place = places_[column])
+        cells[column] = trimmed(text_of(batch, *place, index, spelled_[column]));
     }
-    if (std::ranges::all_of(cells, &std::string::empty)) return;
+    if (std::ranges::all_of(cells, &std::string_view::empty)) return;
     if (rules.size() == max_rules) refuse(fmt::format("the schedule has more than {} rules", max_rules));
     if (cells[label_column].empty()) refuse(fmt::format("row {}: the label is empty", row));
     if (cells[label_column].size() > max_label_bytes)
       refuse(fmt::format("row {}: the label is longer than {} bytes", row, max_label_bytes));
     Box& box = boxes_.emplace_back();
     for (std::size_t column = 0; column < label_column; ++column) {
-      std::string& text = cells[column];
+      const std::string_view text = cells[column];
       if (text.empty() || text == "*" || text == "any") continue;
       in_cell(row, column, text, [&] {
         if (column == axis::src_ip || column == axis::dst_ip) box.ranges[column] = parse_addresses(text);
@@ -91,10 +100,10 @@ class Reader {
         if (column < axis::count) return;
         const WrittenTime time = parse_time(text);
         times_.observe(time);
-        written_.push_back({.rule = rules.size(), .column = column, .text = std::move(text), .time = time});
+        written_.push_back({.rule = rules.size(), .column = column, .text = std::string(text), .time = time});
       });
     }
-    rules.push_back({.row = row, .label = std::move(cells[label_column])});
+    rules.push_back({.row = row, .label = std::string(cells[label_column])});
   }
 
   /// Once every date has had its say on the order of day and month.
@@ -123,7 +132,7 @@ class Reader {
   }
 
   template <class Parse>
-  void in_cell(u64 row, std::size_t column, const std::string& text, Parse parse) const {
+  void in_cell(u64 row, std::size_t column, std::string_view text, Parse parse) const {
     constexpr std::size_t shown_bytes = 80;
     try {
       parse();
@@ -137,7 +146,8 @@ class Reader {
   TimeResolver times_;
   std::array<std::optional<std::size_t>, column_names.size()> places_;
   std::vector<Box> boxes_;
-  std::vector<TimeCell> written_;
+  std::deque<TimeCell> written_;
+  std::array<std::string, column_names.size()> spelled_;
 };
 
 bool has_no_condition(const Box& box) {

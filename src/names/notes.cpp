@@ -16,7 +16,9 @@ namespace {
 struct Sent {
   std::string_view payload;
   u64 record;
-  u64 sender;
+  const packet::FlowKey& key;
+  u8 side;
+  u64 seed;
   u32 sequence;
   u16 source_port;
   u16 destination_port;
@@ -33,16 +35,18 @@ void add_finding(Notes& notes, const Sent& sent, std::optional<Finding> finding)
   notes.findings.push_back(std::move(*finding));
 }
 
-void add_piece(Notes& notes, const Sent& sent, Piece piece, std::string_view bytes,
-               std::string_view id = {}) {
-  notes.bytes += id;
-  piece.record = sent.record;
-  piece.id_size = static_cast<u8>(id.size());
-  piece.offset = static_cast<u32>(notes.bytes.size());
-  piece.size = static_cast<u32>(bytes.size());
+void add_piece(Notes& notes, const Sent& sent, Piece::Role role, Protocol protocol, u32 sequence,
+               std::string_view bytes, std::string_view id = {}) {
+  if (!id.empty()) notes.bytes += id;
+  notes.pieces.emplace_back() = {.record = sent.record,
+                                 .sequence = sequence,
+                                 .offset = static_cast<u32>(notes.bytes.size()),
+                                 .size = static_cast<u32>(bytes.size()),
+                                 .id_size = static_cast<u8>(id.size()),
+                                 .role = role,
+                                 .protocol = protocol};
   notes.bytes += bytes;
-  notes.pieces.push_back(piece);
-  notes.senders.push_back(sent.sender);
+  notes.senders.push_back(sent.key.hash(sent.seed) ^ sent.side);
 }
 
 void note_segment(Notes& notes, const Sent& sent) {
@@ -53,8 +57,7 @@ void note_segment(Notes& notes, const Sent& sent) {
     const Protocol protocol = tls ? Protocol::tls : Protocol::http;
     Parsed parsed = parse(protocol, sent.payload);
     if (parsed.wants_more && !sent.is_cut) {
-      add_piece(notes, sent, {.sequence = sent.sequence, .role = Piece::Role::opens, .protocol = protocol},
-                sent.payload);
+      add_piece(notes, sent, Piece::Role::opens, protocol, sent.sequence, sent.payload);
       return;
     }
     if (parsed.finding) {
@@ -72,7 +75,7 @@ void note_segment(Notes& notes, const Sent& sent) {
       add_finding(notes, sent, parse_dns(sent.payload));
     }
   } else if (!sent.is_cut && !sent.is_from_a_service() && !sent.payload.starts_with(tls_data)) {
-    add_piece(notes, sent, {.sequence = sent.sequence, .role = Piece::Role::continues}, sent.payload);
+    add_piece(notes, sent, Piece::Role::continues, {}, sent.sequence, sent.payload);
   }
 }
 
@@ -86,7 +89,7 @@ void note_datagram(Notes& notes, const Sent& sent) {
   if (!id) return;
   const auto frames = open_initials(sent.payload, *id);
   if (!frames) {
-    add_piece(notes, sent, {.role = Piece::Role::sealed, .protocol = Protocol::quic}, sent.payload);
+    add_piece(notes, sent, Piece::Role::sealed, Protocol::quic, 0, sent.payload);
     return;
   }
   Reassembly own;
@@ -97,10 +100,8 @@ void note_datagram(Notes& notes, const Sent& sent) {
   }
   for (const CryptoFrame& frame : *frames) {
     if (frame.offset >= Reassembly::max_bytes) continue;
-    add_piece(
-        notes, sent,
-        {.sequence = static_cast<u32>(frame.offset), .role = Piece::Role::opens, .protocol = Protocol::quic},
-        frame.bytes, *id);
+    add_piece(notes, sent, Piece::Role::opens, Protocol::quic, static_cast<u32>(frame.offset), frame.bytes,
+              *id);
   }
 }
 
@@ -129,7 +130,9 @@ void take_notes(const capture::Part& part, const packet::DecodeOptions& options,
                      const Sent sent{
                          .payload = {reinterpret_cast<const char*>(bytes) + seen.payload_at, size},
                          .record = record,
-                         .sender = key.hash(seed) ^ seen.side,
+                         .key = key,
+                         .side = seen.side,
+                         .seed = seed,
                          .sequence = seen.sequence + ((seen.tcp_flags & packet::tcp::syn) != 0 ? 1 : 0),
                          .source_port = key.port(seen.side),
                          .destination_port = key.port(seen.side ^ 1),

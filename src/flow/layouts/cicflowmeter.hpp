@@ -10,6 +10,7 @@ inline constexpr Nanoseconds microsecond = 1000;
 
 template <class Visitor>
 WIREMILL_HD_INLINE void visit_lengths(Visitor& put, const char* scope, const Series<u32>& sizes) {
+  if (skips(put, 4)) return;
   put({scope, " Packet Length", " Max", work::sizes}, real(sizes.spread.max));
   put({scope, " Packet Length", " Min", work::sizes}, real(sizes.min_or_zero()));
   put({scope, " Packet Length", " Mean"}, sizes.mean());
@@ -19,6 +20,7 @@ WIREMILL_HD_INLINE void visit_lengths(Visitor& put, const char* scope, const Ser
 template <class Visitor>
 WIREMILL_HD_INLINE void visit_spans(Visitor& put, const char* scope, const char* stem,
                                     const Series<Nanoseconds>& spans) {
+  if (skips(put, 4)) return;
   put({scope, stem, " Mean", work::times}, spans.mean() / microsecond);
   put({scope, stem, " Std", work::times}, spans.deviation() / microsecond);
   put({scope, stem, " Max", work::times}, real(spans.spread.max) / microsecond);

@@ -91,6 +91,16 @@ class Sequence {
   u32 size_;
 };
 
+/// Whether the visitor wants none of the next columns, and has stepped over them.
+template <class Visitor>
+WIREMILL_HD_INLINE bool skips(Visitor& put, u32 count) {
+  if constexpr (requires { put.skips(count); }) {
+    return put.skips(count);
+  } else {
+    return false;
+  }
+}
+
 WIREMILL_HD_INLINE i32 narrow(u32 count) { return static_cast<i32>(count); }
 WIREMILL_HD_INLINE i64 wide(u64 count) { return static_cast<i64>(count); }
 WIREMILL_HD_INLINE double real(u64 count) { return static_cast<double>(wide(count)); }

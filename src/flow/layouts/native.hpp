@@ -8,6 +8,7 @@ namespace wiremill::flow::native {
 template <class Visitor>
 WIREMILL_HD_INLINE void visit_sizes(Visitor& put, const char* scope, const char* stem,
                                     const Series<u32>& sizes) {
+  if (skips(put, 4)) return;
   const bool any = sizes.count != 0;
   put({scope, stem, "_min", work::sizes}, defined_if(any, narrow(sizes.spread.min)));
   put({scope, stem, "_max", work::sizes}, defined_if(any, narrow(sizes.spread.max)));
@@ -18,6 +19,7 @@ WIREMILL_HD_INLINE void visit_sizes(Visitor& put, const char* scope, const char*
 template <class Visitor>
 WIREMILL_HD_INLINE void visit_times(Visitor& put, const char* scope, const char* stem,
                                     const Series<Nanoseconds>& times) {
+  if (skips(put, 4)) return;
   const bool any = times.count != 0;
   put({scope, stem, "_min", work::times}, defined_if(any, any ? seconds(times.spread.min) : 0));
   put({scope, stem, "_max", work::times}, defined_if(any, any ? seconds(times.spread.max) : 0));

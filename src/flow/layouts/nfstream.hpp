@@ -28,6 +28,7 @@ WIREMILL_HD_INLINE void visit_core(Visitor& put, const Scope& scope) {
 template <class Visitor, class T>
 WIREMILL_HD_INLINE void visit_series(Visitor& put, const char* scope, const char* suffix,
                                      const Series<T>& series, i64 unit, u8 work) {
+  if (skips(put, 4)) return;
   put({scope, "min", suffix, work}, i64{series.min_or_zero()} / unit);
   put({scope, "mean", suffix, work}, series.mean() / real(unit));
   put({scope, "stddev", suffix, work}, series.deviation() / real(unit));
