@@ -1,6 +1,6 @@
 """Finds the highest rate at which each meter counts every packet that is sent into a veth pair.
 
-usage: unshare --map-root-user --net python live.py CAPTURE SCRATCH_FOLDER
+usage: unshare --net python live.py CAPTURE SCRATCH_FOLDER
 """
 
 import json
@@ -69,6 +69,8 @@ def trial(meter: Meter, capture: str, senders: int, rate: float | None) -> tuple
     line, count = meter
     process = subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     time.sleep(1)
+    if process.poll() is not None:
+        raise SystemExit(f"{line[0]} did not start: {process.communicate()[0]}")
     sent, reached = send(capture, senders, rate)
     time.sleep(1)
     process.send_signal(signal.SIGINT)

@@ -193,9 +193,8 @@ def live(captures: Captures, _shapes: list[str], scratch: Path) -> None:
     """Capture from a veth pair, in a network namespace of its own."""
     capture = captures(["office 100 MB"])["office 100 MB"]
     script = Path(__file__).with_name("live.py")
-    subprocess.run(
-        ["unshare", "--map-root-user", "--net", sys.executable, script, capture.path, scratch], check=True
-    )
+    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
+    subprocess.run(["unshare", *as_root, "--net", sys.executable, script, capture.path, scratch], check=True)
 
 
 def main() -> None:

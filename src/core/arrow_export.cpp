@@ -124,7 +124,7 @@ void export_table(const Context& context, const Table& table, ArrowArray* out) {
   require_on_host(table);
   struct Shared {
     Table table;
-    std::vector<TextColumn> texts;
+    TextColumns texts;
   };
   const Schema& schema = table.schema();
   const auto is_spelled = [](const Field& field) {
@@ -139,10 +139,10 @@ void export_table(const Context& context, const Table& table, ArrowArray* out) {
 
   auto root = std::make_unique<Owner<ArrowArray>>(schema.size());
   root->buffers = {nullptr};
-  auto text = shared->texts.begin();
+  auto text = shared->texts.columns.begin();
   for (std::size_t index = 0; index < schema.size(); ++index) {
     const Column& column = table.column(index);
-    share_column(schema[index], is_spelled(schema[index]) ? text++->column() : column, table.rows(), shared,
+    share_column(schema[index], is_spelled(schema[index]) ? *text++ : column, table.rows(), shared,
                  root->children[index]);
   }
   fill_array(std::move(root), table.rows(), 0, *out);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include <bit>
 #include <charconv>
 #include <chrono>
 #include <cstring>
@@ -57,6 +58,16 @@ char* write_ipv4(char* out, std::span<const u8, 4> address) {
   return out - 1;
 }
 
+/// Up to four hex digits, without a branch. Needs room for four.
+char* write_group(char* out, u32 group) {
+  const u32 nibbles = group >> 12 | (group & 0xf00) | (group & 0xf0) << 12 | (group & 0xf) << 24;
+  const u32 letters = (nibbles + 0x0606'0606) >> 4 & 0x0101'0101;
+  const int leading_zeros = std::countl_zero(static_cast<u16>(group | 1)) / 4;
+  const u32 digits = (nibbles + 0x3030'3030 + letters * ('a' - '0' - 10)) >> 8 * leading_zeros;
+  std::memcpy(out, &digits, sizeof digits);
+  return out + 4 - leading_zeros;
+}
+
 /// As RFC 5952 asks. inet_ntop goes through sprintf, and would take as long as computing the flows.
 char* write_ipv6(char* out, const AddressBytes& address) {
   constexpr int groups = 8;
@@ -74,7 +85,7 @@ char* write_ipv6(char* out, const AddressBytes& address) {
       continue;
     }
     if (group != 0 && group != gap_start + gap_size) *out++ = ':';
-    out = std::to_chars(out, out + 4, group_at(group), 16).ptr;
+    out = write_group(out, group_at(group));
   }
   return out;
 }

@@ -22,20 +22,12 @@ struct Speller {
 /// Spells a column of addresses or labels as CSV does. Both arguments must outlive the result.
 Speller speller_of(const Field& field, const Column& column);
 
-struct TextColumn {
-  Block offsets;
-  Block characters;
-  Block validity;  ///< Only if an empty text is null.
-
-  [[nodiscard]] Column column() const {
-    return {.values = characters.get(),
-            .validity = reinterpret_cast<const u8*>(validity.get()),
-            .offsets = reinterpret_cast<const i32*>(offsets.get())};
-  }
+struct TextColumns {
+  std::vector<Column> columns;
+  Block storage;
 };
 
 /// One column for each speller. Throws UsageError if a column would exceed 2 GiB.
-std::vector<TextColumn> spell_columns(Resources& resources, std::size_t rows,
-                                      std::span<const Speller> spellers);
+TextColumns spell_columns(Resources& resources, std::size_t rows, std::span<const Speller> spellers);
 
 }  // namespace wiremill

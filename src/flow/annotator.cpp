@@ -74,15 +74,10 @@ Annotator::Annotator(Resources& resources, const FlowSchema& schema, NameBook& n
   label_counts_.resize(label_texts_.size());
 }
 
-Speller Annotator::speller_for(Derived kind, const Basics* rows) const {
+Speller Annotator::speller_for(Derived kind, const Basics* rows, const RowNames* names) const {
   const auto from_basics = [rows](auto write) -> Speller {
     return {.max_bytes = short_bytes,
             .write = [=](char* out, std::size_t row) { return write(out, rows[row]); }};
-  };
-  const auto from_names = [this](std::string_view (RowNames::*get)() const) -> Speller {
-    return {.max_bytes = names::max_escaped_bytes, .write = [this, get](char* out, std::size_t row) {
-              return std::ranges::copy((names_[row].*get)(), out).out;
-            }};
   };
   switch (kind) {
     case Derived::flow_id: return from_basics(write_flow_id);
@@ -99,11 +94,14 @@ Speller Annotator::speller_for(Derived kind, const Basics* rows) const {
       return from_basics(
           [](char* out, const Basics& row) { return write_mac(out, row.link.destination, 3); });
     case Derived::community_id: return from_basics(write_community_id);
-    case Derived::server_name: return from_names(&RowNames::server_name);
-    case Derived::alpn: return from_names(&RowNames::alpn);
-    case Derived::ja4: return from_names(&RowNames::ja4);
-    case Derived::dns_query: return from_names(&RowNames::dns_query);
-    case Derived::http_host: return from_names(&RowNames::http_host);
+    case Derived::server_name:
+    case Derived::alpn:
+    case Derived::ja4:
+    case Derived::dns_query:
+    case Derived::http_host:
+      return {.max_bytes = names::max_escaped_bytes, .write = [=](char* out, std::size_t row) {
+                return std::ranges::copy(names[row].of(kind), out).out;
+              }};
     default:
       return {.max_bytes = std::ranges::max(label_texts_, {}, &std::string_view::size).size(),
               .write = [this](char* out, std::size_t row) {
@@ -116,40 +114,38 @@ Table Annotator::annotate(const Table& raw) {
   constexpr std::size_t piece_rows = 1024;
   const std::size_t count = raw.rows();
   const auto* rows = static_cast<const Basics*>(raw.column(raw.schema().size() - 1).values);
-  if (schema_.needs_names() && names_.size() < count) names_.resize(count);
+  const RowNames* names = schema_.needs_names() ? book_.take({rows, count}).data() : nullptr;
   rules_.resize(count);
-  resources_.pool.for_each(
-      schema_.needs_names() || labels_ ? divide_up(count, piece_rows) : 0, [&](std::size_t piece, unsigned) {
-        for (std::size_t at = piece * piece_rows; at < smaller(count, (piece + 1) * piece_rows); ++at) {
-          const Basics& row = rows[at];
-          if (schema_.needs_names()) names_[at] = book_.take(row.first_record);
-          if (!labels_) continue;
-          rules_[at] = labels_->first_match({.address = {bytes_of(row.address[0]), bytes_of(row.address[1])},
-                                             .port = row.port,
-                                             .protocol = row.protocol,
-                                             .start = row.start,
-                                             .end = row.end});
-        }
-      });
-  for (const u32 rule : rules_) ++label_counts_[rule];
+  resources_.pool.for_each(labels_ ? divide_up(count, piece_rows) : 0, [&](std::size_t piece, unsigned) {
+    for (std::size_t at = piece * piece_rows; at < smaller(count, (piece + 1) * piece_rows); ++at) {
+      const Basics& row = rows[at];
+
+      rules_[at] = labels_->first_match({.address = {bytes_of(row.address[0]), bytes_of(row.address[1])},
+                                         .port = row.port,
+                                         .protocol = row.protocol,
+                                         .start = row.start,
+                                         .end = row.end});
+    }
+  });
+  for (std::size_t at = 0; labels_ && at < count; ++at) ++label_counts_[rules_[at]];
 
   struct Storage {
     Table raw;
-    std::vector<TextColumn> texts;
+    TextColumns texts;
     std::vector<i64> row_numbers;
   };
   const Schema& fields = *schema_.schema();
   std::vector<Speller> spellers;
   for (std::size_t index = 0; index < fields.size(); ++index) {
     if (fields[index].type != Type::text) continue;
-    spellers.push_back(speller_for(std::get<Derived>(schema_.sources()[index]), rows));
+    spellers.push_back(speller_for(std::get<Derived>(schema_.sources()[index]), rows, names));
     spellers.back().empty_is_null = fields[index].nullable;
   }
   const auto storage =
       std::make_shared<Storage>(Storage{.raw = raw, .texts = spell_columns(resources_, count, spellers)});
 
   std::vector<Column> columns;
-  auto text = storage->texts.begin();
+  auto text = storage->texts.columns.begin();
   for (const FlowSchema::Source& source : schema_.sources()) {
     if (const auto* index = std::get_if<std::size_t>(&source)) {
       columns.push_back(raw.column(*index));
@@ -158,7 +154,7 @@ Table Annotator::annotate(const Table& raw) {
       std::iota(storage->row_numbers.begin(), storage->row_numbers.end(), rows_before_);
       columns.push_back({.values = storage->row_numbers.data()});
     } else {
-      columns.push_back(text++->column());
+      columns.push_back(*text++);
     }
   }
   rows_before_ += static_cast<i64>(count);

@@ -24,7 +24,7 @@ class Annotator {
   [[nodiscard]] const std::vector<u64>& label_counts() const { return label_counts_; }
 
  private:
-  [[nodiscard]] Speller speller_for(Derived kind, const Basics* rows) const;
+  [[nodiscard]] Speller speller_for(Derived kind, const Basics* rows, const RowNames* names) const;
 
   Resources& resources_;
   const FlowSchema& schema_;
@@ -33,9 +33,7 @@ class Annotator {
   std::vector<std::string_view> label_texts_;
   std::vector<u64> label_counts_;
   i64 rows_before_ = 0;
-  // For each row of the current batch.
-  std::vector<RowNames> names_;
-  std::vector<u32> rules_;
+  std::vector<u32> rules_;  ///< For each row of the current batch.
 };
 
 }  // namespace wiremill::flow

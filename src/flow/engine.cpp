@@ -85,6 +85,7 @@ Engine::Engine(Context context, const std::vector<CaptureInput>& inputs, const F
       intake_(settings_, live_input(inputs) != nullptr ? "" : options.filter, schema_.needs_names(),
               context_.resources().pool.worker_slots()),
 
+      names_(context_.resources().pool),
       reader_(stream ? std::move(stream)
                      : open_stream(context_.resources().pool, inputs, options, schema_.needs_names(),
                                    stop_.get_token())),
@@ -225,11 +226,12 @@ bool Engine::fold_round() {
               .end_time = end_time_};
   round.sweeps = is_sweep_due(round, *epoch);
   ThreadPool& pool = context_.resources().pool;
+  const u64 end_record = round.first_record + round.records;
   const std::vector<u32> noted =
-      names_.open_round(intake_.findings_before(round.first_record + round.records), round.first_record);
-  const FoldResult result = backend_->fold(
+      names_.open_round(intake_.findings_before(end_record), round.first_record, end_record);
+  FoldResult result = backend_->fold(
       *epoch->store, {.resolved = current.resolve(previous, next, pool), .noted = noted}, round);
-  names_.assign(pool, result.noted);
+  names_.assign(result.noted);
   late_packets_ += result.late_packets;
   previous = {};
   current.drop_later();

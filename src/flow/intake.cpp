@@ -34,8 +34,8 @@ capture::Part Intake::prepare(capture::Part part, unsigned worker) {
   return part;
 }
 
-std::vector<names::Finding> Intake::findings_before(u64 record) {
-  return scanner_ ? scanner_->take_before(record) : std::vector<names::Finding>{};
+names::FindingParts Intake::findings_before(u64 record) {
+  return scanner_ ? scanner_->take_before(record) : names::FindingParts{};
 }
 
 }  // namespace wiremill::flow

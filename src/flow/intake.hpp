@@ -20,7 +20,7 @@ class Intake {
   capture::Part prepare(capture::Part part, unsigned worker);
 
   /// Empty unless names are wanted.
-  std::vector<names::Finding> findings_before(u64 record);
+  names::FindingParts findings_before(u64 record);
 
  private:
   struct alignas(64) Scratch {

@@ -3,75 +3,141 @@
 #include <algorithm>
 #include <utility>
 
-namespace wiremill::flow {
+#include "core/parallel_sort.hpp"
 
-using names::Finding;
+namespace wiremill::flow {
+namespace {
+
 using names::Kind;
 
-void RowNames::offer(Finding&& finding) {
-  Finding* kept = &hello_;
-  if (finding.kind == Kind::dns_query) kept = &dns_query_;
-  if (finding.kind == Kind::http_host) kept = &http_host_;
-  // A whole hello wins over the start of one.
-  const bool wins =
-      kept->text.empty() || std::pair(finding.kind, finding.record) < std::pair(kept->kind, kept->record);
-  Finding taken = std::move(finding);  // Even a loser, so that freeing is spread over the threads.
-  if (wins && !taken.text.empty()) *kept = std::move(taken);
+constexpr u64 page_records = 8192;
+
+std::string_view line_of(std::string_view text, int line) {
+  for (; line > 0 && !text.empty(); --line) text.remove_prefix(text.find('\n') + 1);
+  return text.substr(0, text.find('\n'));
 }
 
-std::string_view RowNames::hello_line(int line) const {
-  std::string_view rest = hello_.text;
-  for (; line > 0 && !rest.empty(); --line) rest.remove_prefix(rest.find('\n') + 1);
-  return rest.substr(0, rest.find('\n'));
+}  // namespace
+
+std::string_view RowNames::of(Derived column) const {
+  if (column == Derived::dns_query) return dns_query;
+  if (column == Derived::http_host) return http_host;
+  return line_of(hello, static_cast<int>(column) - static_cast<int>(Derived::server_name));
 }
 
-std::vector<u32> NameBook::open_round(std::vector<Finding> findings, u64 first_record) {
-  std::vector<u32> places;
-  places.reserve(findings.size());
-  for (const Finding& finding : findings) {
-    const auto place = static_cast<u32>(finding.record - first_record);
-    if (places.empty() || places.back() != place) places.push_back(place);
+void NameBook::Page::offer(u64 first_record, const Found& found) {
+  const auto key_of = [](const Entry& entry) { return std::pair(entry.first_record, entry.kind); };
+  const Entry entry{.first_record = first_record,
+                    .offset = static_cast<u32>(text.size()),
+                    .size = static_cast<u16>(found.text.size()),
+                    .kind = found.kind,
+                    .taken = false};
+  const bool is_last = entries.empty() || key_of(entries.back()) < key_of(entry);
+  const auto place = is_last ? entries.end() : std::ranges::lower_bound(entries, key_of(entry), {}, key_of);
+  if (!is_last && key_of(*place) == key_of(entry)) return;
+  entries.insert(place, entry);
+  text += found.text;
+}
+
+void NameBook::Page::drop_taken() {
+  if (2 * static_cast<std::size_t>(std::ranges::count(entries, true, &Entry::taken)) < entries.size()) return;
+  Page kept;
+  for (const Entry& entry : entries) {
+    if (!entry.taken)
+      kept.offer(entry.first_record,
+                 {.text = std::string_view(text).substr(entry.offset, entry.size), .kind = entry.kind});
   }
-  rounds_.push_front(std::move(findings));
-  if (rounds_.size() > max_lookahead_rounds + 1U) rounds_.pop_back();
+  std::swap(*this, kept);
+}
+
+std::vector<u32> NameBook::open_round(names::FindingParts parts, u64 first_record, u64 end_record) {
+  RoundFindings round;
+  if (rounds_.size() > max_lookahead_rounds) {
+    round = std::move(rounds_.back());
+    rounds_.pop_back();
+    round.records.clear();
+    round.found.clear();
+  }
+  round.parts = std::move(parts);
+  std::vector<u32> places;
+  for (const auto& part : round.parts) {
+    for (const names::Findings::Item& item : part->items) {
+      if (item.record < first_record || item.record >= end_record) continue;
+      if (round.records.empty() || round.records.back() != item.record)
+        places.push_back(static_cast<u32>(item.record - first_record));
+      round.records.push_back(item.record);
+      round.found.push_back({.text = part->text_of(item), .kind = item.kind});
+    }
+  }
+  rounds_.push_front(std::move(round));
   return places;
 }
 
-void NameBook::assign(ThreadPool& pool, std::span<const NotedPacket> noted) {
-  constexpr std::size_t piece_size = 512;
-  if (noted.empty()) return;
-  if (shards_.empty()) shards_ = std::vector<Shard>(1024);
-  // Searching these takes a sixth of the cache that searching the findings would.
-  std::vector<std::vector<u64>> records(rounds_.size());
-  u64 earliest = ~u64{0};
-  for (const NotedPacket& packet : noted) earliest = smaller(earliest, packet.record);
-  for (std::size_t round = 0; round < rounds_.size(); ++round) {
-    if (rounds_[round].empty() || rounds_[round].back().record < earliest) continue;
-    records[round].reserve(rounds_[round].size());
-    for (const Finding& finding : rounds_[round]) records[round].push_back(finding.record);
+void NameBook::assign(std::vector<NotedPacket>& noted) {
+  constexpr std::size_t list_size = 4096;
+  drop_taken();
+  std::vector<std::span<NotedPacket>> lists;
+  for (std::size_t at = 0; at < noted.size(); at += list_size)
+    lists.push_back(std::span(noted).subspan(at, smaller(list_size, noted.size() - at)));
+  parallel_sort(pool_, lists, sorted_);
+
+  std::vector<std::pair<Page*, std::span<const NotedPacket>>> work;
+  for (auto begin = sorted_.begin(), end = begin; begin != sorted_.end(); begin = end) {
+    const u64 page = begin->first_record / page_records;
+    end = std::ranges::lower_bound(begin, sorted_.end(), (page + 1) * page_records, {},
+                                   &NotedPacket::first_record);
+    work.emplace_back(&pages_[page], std::span(begin, end));
   }
-  pool.for_each(divide_up(noted.size(), piece_size), [&](std::size_t piece, unsigned) {
-    for (const NotedPacket& packet :
-         noted.subspan(piece * piece_size, smaller(piece_size, noted.size() - piece * piece_size))) {
-      std::size_t round = 0;
-      while (records[round].empty() || records[round].front() > packet.record) ++round;
-      const std::vector<u64>& sorted = records[round];
-      std::size_t at = std::ranges::lower_bound(sorted, packet.record) - sorted.begin();
-      Shard& shard = shard_of(packet.first_record);
-      const std::scoped_lock lock(shard.mutex);
-      RowNames& names = shard.rows[packet.first_record];
-      for (; at < sorted.size() && sorted[at] == packet.record; ++at)
-        names.offer(std::move(rounds_[round][at]));
+  pool_.for_each(work.size(), [&](std::size_t index, unsigned) {
+    for (const NotedPacket& packet : work[index].second) {
+      auto round = rounds_.begin();
+      while (round->records.empty() || round->records.front() > packet.record) ++round;
+      std::size_t at = std::ranges::lower_bound(round->records, packet.record) - round->records.begin();
+      for (; at < round->records.size() && round->records[at] == packet.record; ++at)
+        work[index].first->offer(packet.first_record, round->found[at]);
     }
   });
 }
 
-RowNames NameBook::take(u64 first_record) {
-  if (shards_.empty()) return {};
-  Shard& shard = shard_of(first_record);
-  const std::scoped_lock lock(shard.mutex);
-  const auto found = shard.rows.extract(first_record);
-  return found ? std::move(found.mapped()) : RowNames{};
+const std::vector<RowNames>& NameBook::take(std::span<const Basics> rows) {
+  drop_taken();
+  taken_.resize(rows.size());
+  std::vector<std::span<const Basics>> runs;
+  std::vector<Page*> pages;
+  for (auto begin = rows.begin(), end = begin; begin != rows.end(); begin = end) {
+    const u64 page = begin->first_record / page_records;
+    end = std::ranges::lower_bound(begin, rows.end(), (page + 1) * page_records, {}, &Basics::first_record);
+    const auto found = pages_.find(page);
+    if (found != pages_.end()) pages_taken_from_.push_back(found);
+    runs.emplace_back(begin, end);
+    pages.push_back(found != pages_.end() ? &found->second : nullptr);
+  }
+  pool_.for_each(runs.size(), [&](std::size_t index, unsigned) {
+    std::span<Page::Entry> entries;
+    if (pages[index] != nullptr) entries = pages[index]->entries;
+    auto entry = entries.begin();
+    for (const Basics& row : runs[index]) {
+      RowNames& names = taken_[&row - rows.data()] = {};
+      for (; entry != entries.end() && entry->first_record <= row.first_record; ++entry) {
+        if (entry->first_record != row.first_record) continue;
+        entry->taken = true;
+        const std::string_view text = std::string_view(pages[index]->text).substr(entry->offset, entry->size);
+        if (entry->kind == Kind::dns_query) names.dns_query = text;
+        if (entry->kind == Kind::http_host) names.http_host = text;
+        if (entry->kind == Kind::client_hello || (entry->kind == Kind::partial_hello && names.hello.empty()))
+          names.hello = text;
+      }
+    }
+  });
+  return taken_;
+}
+
+void NameBook::drop_taken() {
+  pool_.for_each(pages_taken_from_.size(),
+                 [&](std::size_t index, unsigned) { pages_taken_from_[index]->second.drop_taken(); });
+  for (const auto page : std::exchange(pages_taken_from_, {})) {
+    if (page->second.entries.empty()) pages_.erase(page);
+  }
 }
 
 }  // namespace wiremill::flow

@@ -2,62 +2,83 @@
 
 #include <array>
 #include <deque>
-#include <mutex>
+#include <map>
 #include <span>
+#include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "core/thread_pool.hpp"
+#include "flow/layouts/column.hpp"
 #include "flow/round.hpp"
 #include "names/finding.hpp"
 
 namespace wiremill::flow {
 
-/// Of each kind, the first that a row's packets revealed.
-class RowNames {
- public:
-  void offer(names::Finding&& finding);
+/// Of each kind, the first that a row's packets revealed. Empty where there is none.
+struct RowNames {
+  std::string_view hello;
+  std::string_view dns_query;
+  std::string_view http_host;
 
-  // Empty where there is none.
-  [[nodiscard]] std::string_view server_name() const { return hello_line(0); }
-  [[nodiscard]] std::string_view alpn() const { return hello_line(1); }
-  [[nodiscard]] std::string_view ja4() const { return hello_line(2); }
-  [[nodiscard]] std::string_view dns_query() const { return dns_query_.text; }
-  [[nodiscard]] std::string_view http_host() const { return http_host_.text; }
-
- private:
-  [[nodiscard]] std::string_view hello_line(int line) const;
-
-  names::Finding hello_;
-  names::Finding dns_query_;
-  names::Finding http_host_;
+  [[nodiscard]] std::string_view of(Derived column) const;
 };
 
-/// Keeps names on the host from the packets that reveal them until their rows are written.
+/// Keeps names on the host from the packets that reveal them until their rows are written. Everything is in
+/// the order of the rows' first records, which is the order that they are written in: a hash table's cache
+/// misses would cost more than finding the names.
 class NameBook {
  public:
-  /// Takes the findings in a round's packets, and returns those packets' places in it.
-  std::vector<u32> open_round(std::vector<names::Finding> findings, u64 first_record);
+  explicit NameBook(ThreadPool& pool) : pool_(pool) {}
+
+  /// Takes the findings of a round, and returns their packets' places in it.
+  std::vector<u32> open_round(names::FindingParts parts, u64 first_record, u64 end_record);
 
   /// Gives the findings to the rows that the round's fold has named.
-  void assign(ThreadPool& pool, std::span<const NotedPacket> noted);
+  void assign(std::vector<NotedPacket>& noted);
 
-  /// Removes a row's names. Safe on several threads at once.
-  RowNames take(u64 first_record);
+  /// Removes the names of a batch of rows. The result is valid until the next call of assign() or take().
+  const std::vector<RowNames>& take(std::span<const Basics> rows);
 
  private:
-  struct alignas(64) Shard {
-    std::mutex mutex;
-    std::unordered_map<u64, RowNames> rows;
+  struct Found {
+    std::string_view text;
+    names::Kind kind;
   };
 
-  /// Rows that are written together fall in one shard, and so to one thread.
-  Shard& shard_of(u64 first_record) { return shards_[first_record / 256 % shards_.size()]; }
+  struct RoundFindings {
+    names::FindingParts parts;
+    std::vector<u64> records;
+    std::vector<Found> found;
+  };
 
+  /// The names of the rows that opened within a few thousand records.
+  struct Page {
+    struct Entry {
+      u64 first_record;
+      u32 offset;
+      u16 size;
+      names::Kind kind;
+      bool taken;
+    };
+
+    std::vector<Entry> entries;
+    std::string text;
+
+    void offer(u64 first_record, const Found& found);
+    /// Once they are the majority, so that a long flow does not keep its neighbours' names.
+    void drop_taken();
+  };
+
+  void drop_taken();
+
+  ThreadPool& pool_;
   /// The latest first. A packet may be held back for a few rounds.
-  std::deque<std::vector<names::Finding>> rounds_;
-  std::vector<Shard> shards_;  ///< None until there is a name.
+  std::deque<RoundFindings> rounds_;
+  std::map<u64, Page> pages_;
+  std::vector<NotedPacket> sorted_;
+  std::vector<RowNames> taken_;
+  std::vector<std::map<u64, Page>::iterator> pages_taken_from_;
 };
 
 }  // namespace wiremill::flow

@@ -2,6 +2,8 @@
 // is decided here, the same for every back end.
 #pragma once
 
+#include <compare>
+
 #include "flow/rules.hpp"
 #include "flow/time_cover.hpp"
 #include "packet/packet.hpp"
@@ -26,8 +28,10 @@ struct HeldPacket {
 
 /// Which row took a packet that has trait::noted.
 struct NotedPacket {
-  u64 record;
   u64 first_record;
+  u64 record;
+
+  auto operator<=>(const NotedPacket&) const = default;
 };
 
 struct Round {

@@ -23,13 +23,6 @@ bool contains(const Box& rule, const Point& flow) {
   return true;
 }
 
-/// The last edge that is not above the value; the first is 0. Without branches, which no one could predict.
-const u128* last_edge_until(const u128* edges, u32 count, u128 value) {
-  for (u32 half = count / 2; half != 0; count -= half, half = count / 2)
-    edges += edges[half] <= value ? half : 0;
-  return edges;
-}
-
 }  // namespace
 
 RuleIndex::RuleIndex(std::vector<Box> rules)
@@ -106,6 +99,38 @@ void RuleIndex::build_by_range(Node& node) {
     innermost_.push_back(branch);
   }
   node.end = static_cast<u32>(edges_.size());
+  if (edges.size() > 16) build_directory(node);
+}
+
+void RuleIndex::build_directory(Node& node) {
+  Directory directory{.lowest = edges_[node.begin + 1], .shift = 0};
+  const u128 span = edges_[node.end - 1] - directory.lowest;
+  while (span >> directory.shift >= 2 * u128{node.end - node.begin}) ++directory.shift;
+  u32 edge = node.begin;
+  for (u128 part = 0; part <= span >> directory.shift; ++part) {
+    while (edge + 1 < node.end && edges_[edge + 1] <= directory.lowest + (part << directory.shift)) ++edge;
+    directory.edges.push_back(edge);
+  }
+  directory.edges.push_back(node.end - 1);
+  node.directory = static_cast<u32>(directories_.size());
+  directories_.push_back(std::move(directory));
+}
+
+/// The last edge that is not above the value. A node's first is 0.
+u32 RuleIndex::edge_of(const Node& node, u128 value) const {
+  u32 edge = node.begin;
+  u32 count = node.end - node.begin;
+  if (node.directory != none) {
+    const Directory& directory = directories_[node.directory];
+    if (value < directory.lowest) return edge;
+    const auto part = static_cast<std::size_t>(
+        smaller<u128>((value - directory.lowest) >> directory.shift, directory.edges.size() - 2));
+    edge = directory.edges[part];
+    count = directory.edges[part + 1] - edge + 1;
+  }
+  for (u32 half = count / 2; half != 0; count -= half, half = count / 2)
+    edge += edges_[edge + half] <= value ? half : 0;
+  return edge;
 }
 
 void RuleIndex::build_windows(u32 begin, u32 end) {
@@ -141,8 +166,7 @@ void RuleIndex::search(u32 index, const Point& flow, u32& best) const {
   for (; index != none && nodes_[index].first_rule < best; index = nodes_[index].any) {
     const Node& node = nodes_[index];
     if (node.kind == Node::Kind::by_range) {
-      const u128* edge = last_edge_until(&edges_[node.begin], node.end - node.begin, flow.at[node.axis]);
-      for (u32 branch = innermost_[edge - edges_.data()]; branch != none;
+      for (u32 branch = innermost_[edge_of(node, flow.at[node.axis])]; branch != none;
            branch = branches_[branch].enclosing)
         search(branches_[branch].node, flow, best);
     } else if (node.kind == Node::Kind::by_time) {

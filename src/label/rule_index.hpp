@@ -55,7 +55,16 @@ class RuleIndex {
     /// Of order_ or, by range, of edges_.
     u32 begin;
     u32 end;
-    u32 any = none;  ///< By range: the node of the rules that leave this axis open.
+    u32 any = none;        ///< By range: the node of the rules that leave this axis open.
+    u32 directory = none;  ///< By range, if it has many edges.
+  };
+
+  /// Narrows the search among a node's edges, by cutting their span into equal parts.
+  struct Directory {
+    u128 lowest;
+    int shift;
+    /// For each part and one more, the last edge that is not above its start.
+    std::vector<u32> edges;
   };
 
   /// The rules that have one range.
@@ -74,6 +83,8 @@ class RuleIndex {
 
   u32 build(u32 begin, u32 end, u8 axis);
   void build_by_range(Node& node);
+  void build_directory(Node& node);
+  [[nodiscard]] u32 edge_of(const Node& node, u128 value) const;
   void build_windows(u32 begin, u32 end);
   void search(u32 index, const Point& flow, u32& best) const;
   void search_windows(u32 begin, u32 end, const Point& flow, u32& best) const;
@@ -85,6 +96,7 @@ class RuleIndex {
   /// Where the innermost range changes, and the branch that holds from there on.
   std::vector<u128> edges_;
   std::vector<u32> innermost_;
+  std::vector<Directory> directories_;
   std::vector<Window> windows_;
   u32 root_;
 };

@@ -19,7 +19,6 @@ std::size_t bucket_of(u64 sender) { return sender >> 49; }
 }  // namespace
 
 Assembler::Place Assembler::find(u64 sender) {
-  if (counts_[bucket_of(sender)] == 0) return messages_.end();
   const auto found = by_sender_.find(sender);
   return found == by_sender_.end() ? messages_.end() : found->second;
 }
@@ -52,7 +51,7 @@ bool Assembler::add_earlier_segments(Message& message, u64 record) {
   bool grew = false;
   for (const std::unique_ptr<Notes>& notes : recent_) {
     for (std::size_t index = 0; index < notes->senders.size(); ++index) {
-      if (notes->senders[index] != message.sender) continue;
+      if ((notes->senders[index] & ~opens_bit) != message.sender) continue;
       const Piece& piece = notes->pieces[index];
       if (piece.record < record && record - piece.record <= look_back_records)
         grew = add(message, piece.sequence - message.first_sequence, notes->bytes_of(piece)) || grew;
@@ -61,8 +60,8 @@ bool Assembler::add_earlier_segments(Message& message, u64 record) {
   return grew;
 }
 
-void Assembler::take(const Notes& notes, std::size_t index, std::vector<Finding>& findings) {
-  const u64 sender = notes.senders[index];
+void Assembler::take(const Notes& notes, std::size_t index) {
+  const u64 sender = notes.senders[index] & ~opens_bit;
   const Piece& piece = notes.pieces[index];
   auto message = find(sender);
   bool is_new = false;
@@ -86,27 +85,23 @@ void Assembler::take(const Notes& notes, std::size_t index, std::vector<Finding>
   }
   if (is_new && piece.protocol != Protocol::quic) grew = add_earlier_segments(*message, piece.record) || grew;
 
-  Parsed parsed = grew ? parse(message->protocol, message->bytes.start()) : Parsed{.wants_more = true};
-  if (parsed.finding && !(parsed.wants_more && std::exchange(message->told_partly, true))) {
-    parsed.finding->record = piece.record;
-    findings.push_back(std::move(*parsed.finding));
-  }
+  const Parsed parsed = grew ? parse(message->protocol, message->bytes.start()) : Parsed{.wants_more = true};
+  if (parsed.finding && !(parsed.wants_more && std::exchange(message->told_partly, true)))
+    notes.findings->add(piece.record, *parsed.finding);
   if (!parsed.wants_more || message->charged > max_message_charge) close(message);
   while (charged_ > max_total_charge) close(messages_.begin());
 }
 
-void Assembler::follow(std::unique_ptr<Notes> given, std::vector<Finding>& findings,
-                       std::vector<std::unique_ptr<Notes>>& spent) {
+void Assembler::follow(std::unique_ptr<Notes> given, std::vector<std::unique_ptr<Notes>>& spent) {
   Notes& notes = *recent_.emplace_back(std::move(given));
-  auto own = notes.findings.begin();
-  const auto pass_on_before = [&](u64 record) {
-    for (; own != notes.findings.end() && own->record < record; ++own) findings.push_back(std::move(*own));
-  };
+  std::vector<Findings::Item>& items = notes.findings->items;
+  const auto own = std::ssize(items);
   for (std::size_t index = 0; index < notes.pieces.size(); ++index) {
-    pass_on_before(notes.pieces[index].record);
-    take(notes, index, findings);
+    // Reading a piece means a miss in this core's cache, so the senders go first.
+    if (counts_[bucket_of(notes.senders[index])] != 0 || (notes.senders[index] & opens_bit) != 0)
+      take(notes, index);
   }
-  pass_on_before(notes.end_record);
+  std::ranges::inplace_merge(items, items.begin() + own, {}, &Findings::Item::record);
   while (recent_.front()->end_record + look_back_records <= notes.end_record) {
     spent.push_back(std::move(recent_.front()));
     recent_.pop_front();

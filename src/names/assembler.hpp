@@ -18,10 +18,8 @@ class Assembler {
   /// A TCP segment may come this many records before the one that starts its message.
   static constexpr u64 look_back_records = 1024;
 
-  /// Appends to `findings` in the order of their records. A message belongs to the packet that completes it.
-  /// Notes that are no longer needed go to `spent`.
-  void follow(std::unique_ptr<Notes> notes, std::vector<Finding>& findings,
-              std::vector<std::unique_ptr<Notes>>& spent);
+  /// Adds to the notes' findings. Notes that are no longer needed go to `spent`.
+  void follow(std::unique_ptr<Notes> given, std::vector<std::unique_ptr<Notes>>& spent);
 
  private:
   struct Message {
@@ -40,7 +38,7 @@ class Assembler {
   void close(Place message);
   bool add(Message& message, u32 offset, std::string_view bytes);
   bool add_earlier_segments(Message& message, u64 record);
-  void take(const Notes& notes, std::size_t index, std::vector<Finding>& findings);
+  void take(const Notes& notes, std::size_t index);
 
   std::deque<std::unique_ptr<Notes>> recent_;
   std::list<Message> messages_;  ///< Oldest first.

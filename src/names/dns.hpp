@@ -7,7 +7,7 @@
 namespace wiremill::names {
 
 /// DNS itself, multicast DNS and LLMNR.
-inline bool is_dns_port(u16 port) { return port == 53 || port == 5353 || port == 5355; }
+inline bool is_dns_port(u16 port) { return any_of(port == 53, port == 5353, port == 5355); }
 
 /// The name in the first question of a query or an answer.
 std::optional<Finding> parse_dns(std::string_view message);

@@ -12,27 +12,30 @@
 namespace wiremill::names {
 namespace {
 
+/// The bulk of all traffic does. Of such a packet, only DNS and the start of a ClientHello are read.
+bool goes_to_a_client(u16 source, u16 destination) { return all_of(source < 1024, destination >= 1024); }
+
+/// Takes a payload's first bytes, as a little-endian word.
+bool starts_tls_data(u64 start) { return (start & 0xfc'ffff) == 0x0317; }
+
 /// A packet with a payload.
 struct Sent {
   std::string_view payload;
   u64 record;
-  const packet::FlowKey& key;
-  u8 side;
-  u64 seed;
+  u64 sender;
   u32 sequence;
   u16 source_port;
   u16 destination_port;
   bool is_cut;
 
-  /// The bulk of all traffic, which no client sends. Only a message that starts in such a packet is read.
-  [[nodiscard]] bool is_from_a_service() const { return source_port < 1024 && destination_port >= 1024; }
-  [[nodiscard]] bool is_dns() const { return is_dns_port(source_port) || is_dns_port(destination_port); }
+  [[nodiscard]] bool is_from_a_service() const { return goes_to_a_client(source_port, destination_port); }
+  [[nodiscard]] bool is_dns() const {
+    return any_of(is_dns_port(source_port), is_dns_port(destination_port));
+  }
 };
 
-void add_finding(Notes& notes, const Sent& sent, std::optional<Finding> finding) {
-  if (!finding) return;
-  finding->record = sent.record;
-  notes.findings.push_back(std::move(*finding));
+void add_finding(Notes& notes, const Sent& sent, const std::optional<Finding>& finding) {
+  if (finding) notes.findings->add(sent.record, *finding);
 }
 
 void add_piece(Notes& notes, const Sent& sent, Piece::Role role, Protocol protocol, u32 sequence,
@@ -46,22 +49,42 @@ void add_piece(Notes& notes, const Sent& sent, Piece::Role role, Protocol protoc
                                  .role = role,
                                  .protocol = protocol};
   notes.bytes += bytes;
-  notes.senders.push_back(sent.key.hash(sent.seed) ^ sent.side);
+  notes.senders.push_back(role == Piece::Role::opens ? sent.sender | opens_bit : sent.sender & ~opens_bit);
+}
+
+/// False for most frames that reveal nothing: TCP without a payload, downloads and TLS data. Its few branches
+/// go the same way for nearly every frame, which decoding's do not.
+bool may_matter(const u8* bytes, const packet::Frame& frame) {
+  constexpr u32 ip_at = 14;
+  constexpr u32 tcp_at = ip_at + packet::fixed_ip_bytes<4>;
+  const packet::HeaderCursor at = packet::start_of(bytes, frame);
+  if (frame.link != packet::Link::ethernet || !at.has(tcp_at + 14) || at.big32(12) >> 8 != 0x0800'45)
+    return true;
+  const u32 payload_at = tcp_at + (at.byte(tcp_at + 12) >> 4) * 4U;
+  const bool is_empty = payload_at == ip_at + at.big16(ip_at + 2);
+  // If the payload is shorter, these are other bytes, and then they are not asked.
+  const auto start = at.little<u64>(smaller(payload_at, at.captured_end - 8));
+  const u16 source = at.big16(tcp_at);
+  const bool starts_hello = (start & 0xff00'0000'ffff) == 0x0100'0000'0316;
+  const bool is_download =
+      all_of(goes_to_a_client(source, at.big16(tcp_at + 2)), source != 53, !starts_hello);
+  const bool is_dull = all_of(payload_at + 8 <= at.captured_end, any_of(is_download, starts_tls_data(start)));
+  return !all_of(at.byte(ip_at + 9) == packet::protocol::tcp, any_of(is_empty, is_dull));
 }
 
 void note_segment(Notes& notes, const Sent& sent) {
   constexpr std::string_view one_question_and_no_answer{"\0\1\0\0\0\0", 6};
-  constexpr std::string_view tls_data = "\x17\x03\x03";
+
   const bool tls = may_start_tls(sent.payload);
-  if (tls || may_start_http(sent.payload)) {
+  if (tls || (!sent.is_from_a_service() && may_start_http(sent.payload))) {
     const Protocol protocol = tls ? Protocol::tls : Protocol::http;
-    Parsed parsed = parse(protocol, sent.payload);
+    const Parsed parsed = parse(protocol, sent.payload);
     if (parsed.wants_more && !sent.is_cut) {
       add_piece(notes, sent, Piece::Role::opens, protocol, sent.sequence, sent.payload);
       return;
     }
     if (parsed.finding) {
-      add_finding(notes, sent, std::move(parsed.finding));
+      add_finding(notes, sent, parsed.finding);
       return;
     }
   }
@@ -74,7 +97,7 @@ void note_segment(Notes& notes, const Sent& sent) {
     } else if (message.number(1) <= 1 && message.take(7).ends_with(one_question_and_no_answer)) {
       add_finding(notes, sent, parse_dns(sent.payload));
     }
-  } else if (!sent.is_cut && !sent.is_from_a_service() && !sent.payload.starts_with(tls_data)) {
+  } else if (!sent.is_cut && !sent.is_from_a_service()) {
     add_piece(notes, sent, Piece::Role::continues, {}, sent.sequence, sent.payload);
   }
 }
@@ -94,8 +117,8 @@ void note_datagram(Notes& notes, const Sent& sent) {
   }
   Reassembly own;
   for (const CryptoFrame& frame : *frames) own.add(frame.offset, frame.bytes);
-  if (Parsed parsed = parse(Protocol::quic, own.start()); !parsed.wants_more) {
-    add_finding(notes, sent, std::move(parsed.finding));
+  if (const Parsed parsed = parse(Protocol::quic, own.start()); !parsed.wants_more) {
+    add_finding(notes, sent, parsed.finding);
     return;
   }
   for (const CryptoFrame& frame : *frames) {
@@ -114,33 +137,42 @@ Parsed parse(Protocol protocol, std::string_view start) {
 
 void take_notes(const capture::Part& part, const packet::DecodeOptions& options, u64 seed, Notes& notes) {
   notes.end_record = part.first_record + part.frames.size();
-  notes.findings.clear();
+  // Room for what is usual, in two allocations.
+  notes.findings = std::make_shared<Findings>();
+  notes.findings->items.reserve(part.frames.size() / 16);
+  notes.findings->text.reserve(3 * part.frames.size());
   notes.pieces.clear();
   notes.senders.clear();
   notes.bytes.clear();
-  for (u64 record = part.first_record; const packet::Frame& frame : part.frames) {
+  thread_local std::vector<u32> chosen;
+  chosen.resize(part.frames.size());
+  u32* chosen_end = chosen.data();
+  for (u32 index = 0; const packet::Frame& frame : part.frames) {
+    *chosen_end = index++;
+    chosen_end += static_cast<int>(may_matter(part.bytes + frame.offset, frame));
+  }
+  for (const u32 index : std::span(chosen.data(), chosen_end)) {
+    const packet::Frame& frame = part.frames[index];
     const u8* bytes = part.bytes + frame.offset;
-    packet::decode(bytes, frame, options,
-                   [&](const packet::Packet& packet, packet::Datagrams) __attribute__((always_inline)) {
-                     const auto& [key, seen] = packet;
-                     if (seen.payload_bytes == 0 || seen.payload_at >= frame.captured_bytes ||
-                         seen.has(packet::trait::later_fragment))
-                       return;
-                     const u32 size = smaller(seen.payload_bytes, frame.captured_bytes - seen.payload_at);
-                     const Sent sent{
-                         .payload = {reinterpret_cast<const char*>(bytes) + seen.payload_at, size},
-                         .record = record,
-                         .key = key,
-                         .side = seen.side,
-                         .seed = seed,
-                         .sequence = seen.sequence + ((seen.tcp_flags & packet::tcp::syn) != 0 ? 1 : 0),
-                         .source_port = key.port(seen.side),
-                         .destination_port = key.port(seen.side ^ 1),
-                         .is_cut = size < seen.payload_bytes};
-                     if (seen.has(packet::trait::sequenced)) note_segment(notes, sent);
-                     if (key.protocol() == packet::protocol::udp) note_datagram(notes, sent);
-                   });
-    ++record;
+    packet::decode(
+        bytes, frame, options,
+        [&](const packet::Packet& packet, packet::Datagrams) __attribute__((always_inline)) {
+          const auto& [key, seen] = packet;
+          if (seen.payload_bytes == 0 || seen.payload_at >= frame.captured_bytes ||
+              seen.has(packet::trait::later_fragment))
+            return;
+          const u32 size = smaller(seen.payload_bytes, frame.captured_bytes - seen.payload_at);
+          const Sent sent{.payload = {reinterpret_cast<const char*>(bytes) + seen.payload_at, size},
+                          .record = part.first_record + index,
+                          .sender = key.hash(seed),
+                          .sequence = seen.sequence + ((seen.tcp_flags & packet::tcp::syn) != 0 ? 1 : 0),
+                          .source_port = key.port(0),
+                          .destination_port = key.port(1),
+                          .is_cut = size < seen.payload_bytes};
+          if (seen.has(packet::trait::sequenced)) note_segment(notes, sent);
+          if (key.protocol() == packet::protocol::udp) note_datagram(notes, sent);
+        },
+        packet::Sides::as_sent);
   }
 }
 

@@ -32,12 +32,14 @@ struct Piece {
   Protocol protocol;
 };
 
+inline constexpr u64 opens_bit = 1;
+
 struct Notes {
   u64 end_record = 0;
   /// From messages that lie in one packet.
-  std::vector<Finding> findings;
+  std::shared_ptr<Findings> findings;
   std::vector<Piece> pieces;
-  /// For each piece, a hash of its flow and direction.
+  /// For each piece, a hash of its flow and direction, with opens_bit set if that is its role.
   std::vector<u64> senders;
   std::string bytes;
 

@@ -39,32 +39,21 @@ void Scanner::follow_ready_notes() {
     queue.unlock();
     if (!ready) return;
     next_record_ = ready.mapped()->end_record;
-    std::vector<Finding> found;
-    found.reserve(ready.mapped()->findings.size() + 4);
-    assembler_.follow(std::move(ready.mapped()), found, spent);
-    if (!found.empty()) findings_.push_back(std::move(found));
+    std::shared_ptr<const Findings> found = ready.mapped()->findings;
+    assembler_.follow(std::move(ready.mapped()), spent);
+    if (!found->items.empty()) findings_.push_back(std::move(found));
   }
 }
 
-std::vector<Finding> Scanner::take_before(u64 record) {
-  std::vector<std::vector<Finding>> taken;
-  std::unique_lock following(follow_mutex_);
+FindingParts Scanner::take_before(u64 record) {
+  const std::scoped_lock following(follow_mutex_);
   if (next_record_ < record) follow_ready_notes();
-  while (!findings_.empty() && findings_.front().front().record < record) {
-    std::vector<Finding>& all = taken.emplace_back(std::move(findings_.front()));
+  FindingParts parts;
+  while (!findings_.empty() && findings_.front()->items.front().record < record) {
+    if (parts.emplace_back(findings_.front())->items.back().record >= record) break;
     findings_.pop_front();
-    const auto later = std::ranges::lower_bound(all, record, {}, &Finding::record);
-    if (later != all.end()) findings_.emplace_front(std::move_iterator(later), std::move_iterator(all.end()));
-    all.erase(later, all.end());
   }
-  following.unlock();
-
-  std::size_t count = 0;
-  for (const std::vector<Finding>& some : taken) count += some.size();
-  std::vector<Finding> joined;
-  joined.reserve(count);
-  for (std::vector<Finding>& some : taken) std::ranges::move(some, std::back_inserter(joined));
-  return joined;
+  return parts;
 }
 
 }  // namespace wiremill::names

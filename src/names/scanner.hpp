@@ -20,8 +20,9 @@ class Scanner {
   /// Called on several threads at once, for every part, in any order.
   void scan(const capture::Part& part);
 
-  /// Hands over the findings before a record, in order. Every part before it must have been scanned.
-  std::vector<Finding> take_before(u64 record);
+  /// The parts that have findings before this record and after the one of the last call. Every part before it
+  /// must have been scanned.
+  FindingParts take_before(u64 record);
 
  private:
   void follow_ready_notes();
@@ -36,7 +37,7 @@ class Scanner {
   std::mutex follow_mutex_;  ///< Guards the rest.
   u64 next_record_ = 0;
   Assembler assembler_;
-  std::deque<std::vector<Finding>> findings_;
+  std::deque<std::shared_ptr<const Findings>> findings_;
 };
 
 }  // namespace wiremill::names

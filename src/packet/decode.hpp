@@ -37,6 +37,9 @@ struct DecodeOptions {
   u64 keyed_interface = 0;
 };
 
+/// Whether a key's sides are in the order that both directions agree on, or the sender is side 0.
+enum class Sides : u8 { agreed, as_sent };
+
 WIREMILL_HD_INLINE HeaderCursor start_of(const u8* bytes, const Frame& frame) {
   return {.bytes = bytes,
           .at = 0,
@@ -48,7 +51,7 @@ namespace detail {
 
 WIREMILL_HD_INLINE void describe(const Frame& frame, Path path, const IpHeader& ip,
                                  const Transport& transport, u32 transport_at, const DecodeOptions& options,
-                                 Packet& out) {
+                                 Sides sides, Packet& out) {
   // The direction is close to random, so the ends are swapped without a branch.
   const Address from = ip.source();
   const Address to = ip.destination();
@@ -56,7 +59,7 @@ WIREMILL_HD_INLINE void describe(const Frame& frame, Path path, const IpHeader& 
   const bool later_back =
       any_of(from.back > to.back, all_of(from.back == to.back, transport.ports > turned_ports));
   const bool later = from.front != to.front ? from.front > to.front : later_back;
-  const auto side = static_cast<u8>(all_of(later, !transport.one_way));
+  const auto side = static_cast<u8>(sides == Sides::agreed && all_of(later, !transport.one_way));
   const u64 swap = -u64{side};
   const Address change{.front = (from.front ^ to.front) & swap, .back = (from.back ^ to.back) & swap};
   const auto ports = static_cast<u32>(turned_ports ^ ((turned_ports ^ transport.ports) & swap));
@@ -115,7 +118,7 @@ WIREMILL_HD_INLINE void leave_out_later_fragments(u32 missing_bytes, Observation
 /// not crowd the plain path's registers.
 WIREMILL_HD __attribute__((noinline)) inline Datagrams decode_layers(HeaderCursor cursor, const Frame& frame,
                                                                      Path path, const DecodeOptions& options,
-                                                                     Packet& out) {
+                                                                     Sides sides, Packet& out) {
   Datagrams datagrams;
   u32 carrier_end = 0;
   for (bool outermost = true;; outermost = false) {
@@ -129,7 +132,7 @@ WIREMILL_HD __attribute__((noinline)) inline Datagrams decode_layers(HeaderCurso
     }
 
     drop_unkeyed_ports(options.ports, ip.protocol, transport);
-    describe(frame, path, ip, transport, cursor.at, options, out);
+    describe(frame, path, ip, transport, cursor.at, options, sides, out);
     if (datagrams.own.datagram != 0) datagrams = {.own = {}, .carrier = datagrams.own};
     if (datagrams.carrier.datagram != 0) {
       leave_out_later_fragments(larger(cursor.true_end, carrier_end) - carrier_end, out.observation);
@@ -151,7 +154,7 @@ WIREMILL_HD __attribute__((noinline)) inline Datagrams decode_layers(HeaderCurso
 /// The same steps as in decode_layers. Knowing that the packet is plain, the compiler drops most of them.
 template <int Version, class Keep>
 WIREMILL_HD_INLINE bool decode_if_plain(HeaderCursor cursor, const Frame& frame, const Path& path,
-                                        const DecodeOptions& options, Keep& keep) {
+                                        const DecodeOptions& options, Sides sides, Keep& keep) {
   if (!is_plain<Version>(cursor)) return false;
   IpHeader ip;
   Transport transport;
@@ -162,7 +165,7 @@ WIREMILL_HD_INLINE bool decode_if_plain(HeaderCursor cursor, const Frame& frame,
   ip.traits = 0;
   if (ip.protocol != protocol::tcp) ip.protocol = protocol::udp;
   if (read_transport(cursor, ip, transport) != Skip::none) return false;
-  describe(frame, path, ip, transport, cursor.at, options, packet);
+  describe(frame, path, ip, transport, cursor.at, options, sides, packet);
   apply_measure(options.measure, frame, packet.observation);
   keep(packet, Datagrams{});
   return true;
@@ -174,19 +177,20 @@ WIREMILL_HD_INLINE bool decode_if_plain(HeaderCursor cursor, const Frame& frame,
 /// once. A tunnel that holds no readable IP packet counts as itself. If the frame is skipped, only the
 /// reason is set.
 template <class Keep>
-WIREMILL_HD_INLINE void decode(const u8* bytes, const Frame& frame, const DecodeOptions& options, Keep keep) {
+WIREMILL_HD_INLINE void decode(const u8* bytes, const Frame& frame, const DecodeOptions& options, Keep keep,
+                               Sides sides = Sides::agreed) {
   HeaderCursor cursor = start_of(bytes, frame);
   Path path;
   const Skip timeless = frame.link == Link::filtered ? Skip::filtered : Skip::time_out_of_range;
   const Skip skip = frame.time == no_time ? timeless : find_ip(cursor, layer_of_link(frame.link), path);
-  if (skip == Skip::none && (detail::decode_if_plain<4>(cursor, frame, path, options, keep) ||
-                             detail::decode_if_plain<6>(cursor, frame, path, options, keep))) {
+  if (skip == Skip::none && (detail::decode_if_plain<4>(cursor, frame, path, options, sides, keep) ||
+                             detail::decode_if_plain<6>(cursor, frame, path, options, sides, keep))) {
     return;
   }
   Packet packet{};
   packet.observation.skip = skip;
   const Datagrams datagrams =
-      skip == Skip::none ? detail::decode_layers(cursor, frame, path, options, packet) : Datagrams{};
+      skip == Skip::none ? detail::decode_layers(cursor, frame, path, options, sides, packet) : Datagrams{};
   if (skip == Skip::none) detail::apply_measure(options.measure, frame, packet.observation);
   keep(packet, datagrams);
 }

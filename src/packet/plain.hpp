@@ -20,8 +20,7 @@ WIREMILL_HD_INLINE bool is_plain(const HeaderCursor& cursor) {
     return false;
   const u8 protocol = cursor.byte(Version == 4 ? 9 : 6);
   return protocol == protocol::tcp ||
-         (protocol == protocol::udp &&
-          tunnel_over_udp(cursor.big16(ip_bytes), cursor.big16(ip_bytes + 2)) == Tunnel::none);
+         (protocol == protocol::udp && !is_tunnel_port(cursor.big16(ip_bytes), cursor.big16(ip_bytes + 2)));
 }
 
 }  // namespace wiremill::packet

@@ -112,17 +112,18 @@ WIREMILL_HD_INLINE Layer open_tzsp(HeaderCursor& cursor) {
   return Layer::ethernet;
 }
 
-WIREMILL_HD_INLINE Tunnel tunnel_over_udp(u16 source, u16 destination) {
+WIREMILL_HD_INLINE bool is_tunnel_port(u16 source, u16 destination) {
   const auto either = [&](u16 port) { return any_of(source == port, destination == port); };
-  // Nearly no port is any of these, so one test comes before the choice.
-  const bool vxlan = any_of(destination == port::vxlan, destination == port::linux_vxlan);
-  if (!any_of(vxlan, destination == port::geneve, either(port::gtp_user), either(port::capwap_data),
-              either(port::tzsp)))
-    return Tunnel::none;
-  if (vxlan) return Tunnel::vxlan;
+  return any_of(destination == port::vxlan, destination == port::linux_vxlan, destination == port::geneve,
+                either(port::gtp_user), either(port::capwap_data), either(port::tzsp));
+}
+
+WIREMILL_HD_INLINE Tunnel tunnel_over_udp(u16 source, u16 destination) {
+  if (!is_tunnel_port(source, destination)) return Tunnel::none;
+  if (destination == port::vxlan || destination == port::linux_vxlan) return Tunnel::vxlan;
   if (destination == port::geneve) return Tunnel::geneve;
-  if (either(port::gtp_user)) return Tunnel::gtp_user;
-  return either(port::capwap_data) ? Tunnel::capwap : Tunnel::tzsp;
+  if (source == port::gtp_user || destination == port::gtp_user) return Tunnel::gtp_user;
+  return source == port::capwap_data || destination == port::capwap_data ? Tunnel::capwap : Tunnel::tzsp;
 }
 
 WIREMILL_HD_INLINE Tunnel tunnel_of(u8 protocol, u16 source, u16 destination) {

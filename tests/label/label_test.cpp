@@ -21,7 +21,9 @@ TEST(RuleIndex, FindsWhatTryingEveryRuleFinds) {
   for (u64 seed = 0; seed < 150; ++seed) {
     std::mt19937_64 random(seed);
     // Values lie at both ends of the axis, where an edge could wrap.
-    const auto value = [&] { return random() % 2 == 0 ? random() % 32 : ~u128{random() % 32}; };
+    const auto value = [&] {
+      return seed % 5 < 3 || random() % 2 == 0 ? random() % 100 : ~u128{random() % 32};
+    };
     std::vector<Box> rules(random() % 200);
     for (Box& rule : rules) {
       for (int at = 0; at < axis::count; ++at) {

@@ -194,7 +194,8 @@ TEST(Shortcuts, ChangeNothingInAlteredAndCutFrames) {
       packet::Path path;
       whole.first.observation.skip = packet::find_ip(cursor, packet::layer_of_link(link), path);
       if (whole.first.observation.skip == packet::Skip::none)
-        whole.second = packet::detail::decode_layers(cursor, frame, path, keyed_by_all, whole.first);
+        whole.second = packet::detail::decode_layers(cursor, frame, path, keyed_by_all, packet::Sides::agreed,
+                                                     whole.first);
       ASSERT_EQ(fields_of(decode_exactly(bytes, frame)), fields_of(whole)) << name << ", seed " << seed;
       ASSERT_LE(trimmed.offset + trimmed.captured_bytes, captured);
       ASSERT_LE(whole.first.observation.payload_bytes, whole.first.observation.ip_bytes);

@@ -124,7 +124,7 @@ u32 Partition::open_lone(const FlowKey& key, const Member& first, u8 client, con
                                        .convention = job.round.rules.convention};
   lone_flows_.keep_open(slot, first.observation.time);
   if (first.observation.has(packet::trait::noted))
-    noted_.push_back({.record = first.record, .first_record = first.record});
+    noted_.push_back({.first_record = first.record, .record = first.record});
   return slot;
 }
 
@@ -188,7 +188,7 @@ u32 Partition::extend(u32 slot, Members members, const Job& job) {
       annex.steps_in(annex_of(*flow))[flow->life.packets - 1] = Step(packet);
     if (routine) continue;
     if (packet.has(packet::trait::noted))
-      noted_.push_back({.record = member.record, .first_record = flow->identity.first_record});
+      noted_.push_back({.first_record = flow->identity.first_record, .record = member.record});
     if (!Usual && flow->life.is_due_early(rules))
       replace_row(at + 1, EndReason::early, member, flow->life.muted_copy());
   }

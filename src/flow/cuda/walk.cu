@@ -62,8 +62,8 @@ __device__ Lifecycle first_lifecycle(const packet::Packet& first, const TableVie
 
 __device__ void report_if_noted(const Grouped& grouped, u32 at, const Flow& flow, const WalkOutput& output) {
   if (!grouped.observations[at].has(packet::trait::noted)) return;
-  output.noted[atomicAdd(&output.counts->noted, 1)] = {.record = grouped.packets.record(grouped.order[at]),
-                                                       .first_record = flow.identity.first_record};
+  output.noted[atomicAdd(&output.counts->noted, 1)] = {.first_record = flow.identity.first_record,
+                                                       .record = grouped.packets.record(grouped.order[at])};
 }
 
 /// The parts of a Lifecycle that routine packets change, kept in registers.
