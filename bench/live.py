@@ -65,7 +65,7 @@ def send(capture: str, senders: int, rate: float | None) -> tuple[int, float]:
 
 
 def trial(meter: Meter, capture: str, senders: int, rate: float | None) -> tuple[float, float, float]:
-    """Returns the rate that was reached, the share of packets lost, and the cores that the meter kept busy."""
+    """Returns the rate that was reached, the share of packets lost, and the meter's busy cores."""
     line, count = meter
     process = subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     time.sleep(1)

@@ -37,7 +37,8 @@ def check(build: Path, entry: dict[str, str]) -> bool:
 def main() -> int:
     build = Path(sys.argv[1])
     entries = json.loads((build / "compile_commands.json").read_text())
-    chosen = [entry for entry in entries if any(part in entry["file"] for part in sys.argv[2:] or [""])]
+    own = [entry for entry in entries if "site-packages" not in entry["file"]]
+    chosen = [entry for entry in own if any(part in entry["file"] for part in sys.argv[2:] or [""])]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         passed = sum(pool.map(lambda entry: check(build, entry), chosen))
     print(f"clang-tidy: {passed} of {len(chosen)} files are clean")

@@ -34,12 +34,14 @@ void bind_labels(nb::module_& module) {
       .def_rw("timezone", &LabelOptions::timezone)
       .def_rw("default_label", &LabelOptions::default_label);
 
-  module.def("label_from_text_file",
-             [](FlowOptions& flows, const std::filesystem::path& path, const LabelOptions& options) {
-               flows.labels = [=] {
-                 return LabelSchedule(*open_text_table(path, LabelSchedule::is_column), path, options);
-               };
-             });
+  module.def(
+      "label_from_text_file",
+      [](FlowOptions& flows, const std::filesystem::path& path, const LabelOptions& options) {
+        flows.labels = [=] {
+          return LabelSchedule(*open_text_table(path, LabelSchedule::is_column), path, options);
+        };
+      },
+      nb::sig("def label_from_text_file(flows: FlowOptions, path: str, options: LabelOptions, /) -> None"));
   module.def("label_from_table", [](FlowOptions& flows, const Table& table, const std::string& name,
                                     const LabelOptions& options) {
     flows.labels = [=] {

@@ -27,7 +27,7 @@ Context context_for(const ContextOptions& options) {
   // The GIL guards these. A forked child has none of the context's threads, so it must not even free it.
   static Context* latest = nullptr;
   static pid_t owner = 0;
-  if (owner != getpid()) {
+  if (latest == nullptr || owner != getpid()) {
     latest = new Context(options);
     owner = getpid();
   } else if (latest->options() != options) {

@@ -8,7 +8,6 @@ import pyarrow as pa
 from . import _core
 from ._errors import UsageError
 
-
 DLPACK_GPUS = (2, 13)  # CUDA memory, plain and managed.
 
 

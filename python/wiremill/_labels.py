@@ -40,7 +40,7 @@ def add_labels(
     options = filled(_core.LabelOptions(), timezone=zone, default_label=default_label)
     path = Path(labels).expanduser() if isinstance(labels, str | os.PathLike) else None
     if path and path.suffix.lower() not in (".parquet", ".arrow"):
-        _core.label_from_text_file(flows, path, options)
+        _core.label_from_text_file(flows, str(path), options)
         return
     name = str(path or "labels")
     try:

@@ -1,7 +1,6 @@
 #include "capture/filter.hpp"
 
 #include <fmt/format.h>
-#include <pcap/pcap.h>
 
 #include <array>
 #include <cstdio>

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <pcap/pcap.h>
+
 #include <map>
 #include <memory>
 #include <mutex>
@@ -7,9 +9,6 @@
 #include <string>
 
 #include "packet/frame.hpp"
-
-struct bpf_program;
-struct pcap;
 
 namespace wiremill::capture {
 

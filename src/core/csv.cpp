@@ -9,8 +9,9 @@
 namespace wiremill {
 namespace {
 
-/// Reads a quoted cell from just after its opening quote, and returns whether it closes.
+/// Reads a quoted cell from its opening quote, and returns whether it closes.
 bool read_quoted(std::string_view text, std::size_t& at, std::string& cell) {
+  ++at;
   while (true) {
     const std::size_t quote = text.find('"', at);
     if (quote == std::string_view::npos) return false;
@@ -30,7 +31,7 @@ std::optional<std::size_t> read_csv_record(std::string_view text, bool is_all, c
   for (bool more = true; more; ++at) {
     std::string quoted;
     while (at < text.size() && text[at] == ' ') ++at;
-    if (text.substr(at).starts_with('"') && !read_quoted(text, ++at, quoted)) return std::nullopt;
+    if (text.substr(at).starts_with('"') && !read_quoted(text, at, quoted)) return std::nullopt;
     const std::size_t start = at;
     while (at < text.size() && text[at] != separator && text[at] != '\n' && text[at] != '\r') ++at;
     const std::string_view plain = text.substr(start, at - start);

@@ -16,7 +16,7 @@ template <class To>
 void gather_rows(const StridedColumn* sources, std::size_t begin, std::size_t end, const Gather& job,
                  To* out) {
   const std::size_t columns = job.columns;
-  const std::size_t step = larger<std::size_t>(16, (std::size_t{128} << 10) / (columns * sizeof(To)));
+  const auto step = larger<std::size_t>(16, (std::size_t{128} << 10) / (columns * sizeof(To)));
   const auto missing = static_cast<To>(job.missing);
   for (std::size_t first = begin; first < end; first += step) {
     const std::size_t last = smaller(end, first + step);

@@ -34,7 +34,8 @@ class TextTable : public TableSource {
  public:
   explicit TextTable(const std::filesystem::path& path) : name_(path.string()) {
     constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-    refill([&] { source_ = decompressed(open_path(path, {})); });
+    naming_the_file([&] { source_ = decompressed(open_path(path, {})); });
+    refill();
     if (rest().starts_with(byte_order_mark)) at_ = byte_order_mark.size();
   }
 
@@ -68,10 +69,6 @@ class TextTable : public TableSource {
   }
 
  protected:
-  /// Splits the first record of `text` into cells, and returns its size if it ends there.
-  virtual std::optional<std::size_t> split(std::string_view text, bool is_all,
-                                           std::vector<std::string>& cells) = 0;
-
   /// At least max_record_bytes, or all that is left.
   [[nodiscard]] std::string_view rest() const { return std::string_view(text_).substr(at_); }
   [[nodiscard]] const std::vector<std::string>& cells() const { return cells_; }
@@ -86,7 +83,7 @@ class TextTable : public TableSource {
   }
 
   bool read_row() {
-    if (source_ && rest().size() < max_record_bytes) refill([] {});
+    if (source_ && rest().size() < max_record_bytes) refill();
     if (rest().empty()) return false;
     ++row_;
     const std::string_view text = rest().substr(0, max_record_bytes);
@@ -100,18 +97,23 @@ class TextTable : public TableSource {
   }
 
  private:
-  template <class Open>
-  void refill(Open open) try {
-    open();
+  /// Splits the first record of `text` into cells, and returns its size if it ends there.
+  virtual std::optional<std::size_t> split(std::string_view text, bool is_all,
+                                           std::vector<std::string>& cells) = 0;
+
+  void refill() {
+    constexpr std::size_t step = 1 << 16;
     text_.erase(0, std::exchange(at_, 0));
     while (source_ && text_.size() < 2 * max_record_bytes) {
       const std::size_t filled = text_.size();
-      text_.resize(filled + (1 << 16));
-      const std::size_t count = source_->read({reinterpret_cast<u8*>(&text_[filled]), text_.size() - filled});
-      text_.resize(filled + count);
-      if (count == 0) source_.reset();
+      text_.resize(filled + step);
+      naming_the_file(
+          [&] { text_.resize(filled + source_->read({reinterpret_cast<u8*>(&text_[filled]), step})); });
+      if (text_.size() == filled) source_.reset();
     }
-  } catch (const IoError& error) {
+  }
+
+  void naming_the_file(const std::function<void()>& read) const try { read(); } catch (const IoError& error) {
     throw IoError(name_ + ": cannot read", error.number());
   } catch (const FormatError& error) {
     throw FormatError(name_ + ": " + error.what());

@@ -71,7 +71,7 @@ class Scanner {
 
 i64 value_of(std::string_view digits, i64 most) {
   const std::optional<u64> value = parse_unsigned(digits);
-  if (!value || *value > static_cast<u64>(most)) refuse();
+  if (!value || std::cmp_greater(*value, most)) refuse();
   return static_cast<i64>(*value);
 }
 

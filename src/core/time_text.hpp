@@ -24,7 +24,7 @@ struct WrittenTime {
 };
 
 /// Throws FormatError, with a reason that is to follow the text.
-WrittenTime parse_time(std::string_view text);
+WrittenTime parse_time(std::string_view written);
 
 /// Settles what the times of one table leave open: their zone, and whether the day or the month comes first.
 class TimeResolver {

@@ -44,9 +44,9 @@ class Step {
   [[nodiscard]] WIREMILL_HD u8 side() const { return size_and_side_ & 1; }
 
  private:
-  u32 time_low_;
-  u32 time_high_;
-  u32 size_and_side_;
+  u32 time_low_ = 0;
+  u32 time_high_ = 0;
+  u32 size_and_side_ = 0;
 };
 
 /// What a row keeps beside its Flow if the options ask for it: its first packet's addresses, then its steps.

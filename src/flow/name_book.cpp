@@ -39,6 +39,21 @@ void NameBook::Page::offer(u64 first_record, const Found& found) {
   text += found.text;
 }
 
+void NameBook::Page::take(std::span<const Basics> rows, std::span<RowNames> out) {
+  auto entry = entries.begin();
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    for (; entry != entries.end() && entry->first_record <= rows[row].first_record; ++entry) {
+      if (entry->first_record != rows[row].first_record) continue;
+      entry->taken = true;
+      std::string_view* name = &out[row].hello;
+      if (entry->kind == Kind::dns_query) name = &out[row].dns_query;
+      if (entry->kind == Kind::http_host) name = &out[row].http_host;
+      // A whole hello sorts before the start of one.
+      if (name->empty()) *name = std::string_view(text).substr(entry->offset, entry->size);
+    }
+  }
+}
+
 void NameBook::Page::drop_taken() {
   if (2 * static_cast<std::size_t>(std::ranges::count(entries, true, &Entry::taken)) < entries.size()) return;
   Page kept;
@@ -113,21 +128,9 @@ const std::vector<RowNames>& NameBook::take(std::span<const Basics> rows) {
     pages.push_back(found != pages_.end() ? &found->second : nullptr);
   }
   pool_.for_each(runs.size(), [&](std::size_t index, unsigned) {
-    std::span<Page::Entry> entries;
-    if (pages[index] != nullptr) entries = pages[index]->entries;
-    auto entry = entries.begin();
-    for (const Basics& row : runs[index]) {
-      RowNames& names = taken_[&row - rows.data()] = {};
-      for (; entry != entries.end() && entry->first_record <= row.first_record; ++entry) {
-        if (entry->first_record != row.first_record) continue;
-        entry->taken = true;
-        const std::string_view text = std::string_view(pages[index]->text).substr(entry->offset, entry->size);
-        if (entry->kind == Kind::dns_query) names.dns_query = text;
-        if (entry->kind == Kind::http_host) names.http_host = text;
-        if (entry->kind == Kind::client_hello || (entry->kind == Kind::partial_hello && names.hello.empty()))
-          names.hello = text;
-      }
-    }
+    const auto out = std::span(taken_).subspan(runs[index].data() - rows.data(), runs[index].size());
+    std::ranges::fill(out, RowNames{});
+    if (pages[index] != nullptr) pages[index]->take(runs[index], out);
   });
   return taken_;
 }

@@ -66,6 +66,7 @@ class NameBook {
     std::string text;
 
     void offer(u64 first_record, const Found& found);
+    void take(std::span<const Basics> rows, std::span<RowNames> out);
     /// Once they are the majority, so that a long flow does not keep its neighbours' names.
     void drop_taken();
   };

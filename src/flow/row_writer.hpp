@@ -76,7 +76,7 @@ struct RowWriter {
   WIREMILL_HD_INLINE void operator()(const Name& /*name*/, const List<Item>& list) {
     const u32 offset = places.values[column++];
     if (offset == ColumnPlaces::absent) return;
-    auto* cells = reinterpret_cast<typename List<Item>::Value*>(block + offset) + row * list.size;
+    auto* cells = reinterpret_cast<decltype(list.padding)*>(block + offset) + row * list.size;
     for (u32 at = 0; at < list.size; ++at) cells[at] = at < list.filled ? list.item(at) : list.padding;
   }
 

@@ -75,13 +75,13 @@ std::vector<Offer> offers_of(Convention convention, u32 steps) {
   const Flow flow{};
   for_convention(convention, [&](auto layout) { visit_row<layout.value>({.flow = flow}, steps, catalogue); });
   if (catalogue.offers.size() >= max_columns) throw std::logic_error("max_columns is too small");
-  catalogue({"", "server_name"}, Derived::server_name);
-  catalogue({"", "alpn"}, Derived::alpn);
-  catalogue({"", "ja4"}, Derived::ja4);
-  catalogue({"", "dns_query"}, Derived::dns_query);
-  catalogue({"", "http_host"}, Derived::http_host);
-  catalogue({"", "community_id"}, Derived::community_id);
-  if (convention != Convention::cicflowmeter) catalogue({"", "label"}, Derived::label);
+  catalogue({.scope = "", .stem = "server_name"}, Derived::server_name);
+  catalogue({.scope = "", .stem = "alpn"}, Derived::alpn);
+  catalogue({.scope = "", .stem = "ja4"}, Derived::ja4);
+  catalogue({.scope = "", .stem = "dns_query"}, Derived::dns_query);
+  catalogue({.scope = "", .stem = "http_host"}, Derived::http_host);
+  catalogue({.scope = "", .stem = "community_id"}, Derived::community_id);
+  if (convention != Convention::cicflowmeter) catalogue({.scope = "", .stem = "label"}, Derived::label);
   return std::move(catalogue.offers);
 }
 

@@ -1,7 +1,5 @@
 #include "names/http.hpp"
 
-#include <strings.h>
-
 #include "core/text.hpp"
 #include "names/bytes.hpp"
 
@@ -17,7 +15,7 @@ Parsed parse_http_request(std::string_view stream) {
     stream.remove_prefix(end + 1);
     if (line.ends_with('\r')) line.remove_suffix(1);
     if (line.empty() || (first && !line.substr(0, line.size() - 1).ends_with(version))) return {};
-    if (line.size() >= host.size() && strncasecmp(line.data(), host.data(), host.size()) == 0) {
+    if (lower_case(line.substr(0, host.size())) == host) {
       Finding finding{.kind = Kind::http_host};
       append_escaped(finding.text, trimmed(line.substr(host.size())));
       return {.finding = std::move(finding)};

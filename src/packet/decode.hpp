@@ -114,6 +114,16 @@ WIREMILL_HD_INLINE void leave_out_later_fragments(u32 missing_bytes, Observation
   observation.traits |= trait::fragment;
 }
 
+/// Moves the cursor to the IP header inside, if the packet is of a tunnel that is to be opened.
+WIREMILL_HD_INLINE bool enter_tunnel(HeaderCursor& cursor, const IpHeader& ip, const Transport& transport,
+                                     const DecodeOptions& options, Path& path) {
+  const Tunnel tunnel = tunnel_of(ip.protocol, transport.ports >> 16, transport.ports & 0xffff);
+  if ((options.tunnels & tunnel_set(tunnel)) == 0 || (ip.traits & trait::later_fragment) != 0) return false;
+  const Layer inner = open_tunnel(cursor, tunnel, path);
+  if (options.tunnels_by_kind && tunnel != Tunnel::ip) path.enter_tunnel(static_cast<u32>(tunnel));
+  return inner != Layer::other && find_ip(cursor, inner, path) == Skip::none;
+}
+
 /// Handles every packet, from a cursor on its outermost IP header. Not inlined, so that its many variables do
 /// not crowd the plain path's registers.
 WIREMILL_HD __attribute__((noinline)) inline Datagrams decode_layers(HeaderCursor cursor, const Frame& frame,
@@ -142,12 +152,7 @@ WIREMILL_HD __attribute__((noinline)) inline Datagrams decode_layers(HeaderCurso
                        .border = ip.fragment_offset != 0 ? ip.fragment_offset : cursor.true_bytes_left()};
       carrier_end = cursor.true_end;
     }
-    const Tunnel tunnel = tunnel_of(ip.protocol, transport.ports >> 16, transport.ports & 0xffff);
-    if ((options.tunnels & tunnel_set(tunnel)) == 0 || (ip.traits & trait::later_fragment) != 0)
-      return datagrams;
-    const Layer inner = open_tunnel(cursor, tunnel, path);
-    if (options.tunnels_by_kind && tunnel != Tunnel::ip) path.enter_tunnel(static_cast<u32>(tunnel));
-    if (inner == Layer::other || find_ip(cursor, inner, path) != Skip::none) return datagrams;
+    if (!enter_tunnel(cursor, ip, transport, options, path)) return datagrams;
   }
 }
 

@@ -60,7 +60,7 @@ def test_no_flows_give_a_table_with_columns(flows, ending):
 
 
 def test_the_manual_defines_every_column(flows, sample):
-    rows, _ = flows.rows_and_stats("--key", "vlan,tunnel,interface", sample)
+    rows, _ = flows.rows_and_stats("--key", "vlan,tunnel,interface", "--sequence=1", sample)
     sections = (ROOT / "docs/columns.md").read_text().split("\n## ")
     defined = set()
     for section in sections:

@@ -26,6 +26,11 @@ void add_in_parallel(ThreadPool& pool, std::span<Member* const> members, u8 work
   for (std::size_t index = 1; index < stretches.size(); ++index) statistics.append(stretches[index]);
 }
 
+/// Of the packet that the flow has just taken.
+void record_step(const Annex& annex, Flow& flow, const Observation& packet) {
+  if (flow.life.packets <= annex.steps) annex.steps_in(annex_of(flow))[flow.life.packets - 1] = Step(packet);
+}
+
 u8 client_of(const Flow& flow) { return flow.life.client; }
 u8 client_of(const LoneFlow& flow) { return flow.lifecycle().client; }
 
@@ -115,6 +120,11 @@ void Partition::fold_key(const Grouping::Group& group, Members members, const Jo
   index_.set(entry, group.hash, slot);
 }
 
+void Partition::report_if_noted(const Member& member, const Identity& row) {
+  if (member.observation.has(packet::trait::noted))
+    noted_.push_back({.first_record = row.first_record, .record = member.record});
+}
+
 u32 Partition::open_lone(const FlowKey& key, const Member& first, u8 client, const Job& job) {
   const u32 slot = lone_flows_.allocate(*arena_, job.worker);
   new (&lone_flows_.at(slot)) LoneFlow{.identity = Identity::opened_by(key, first.observation, first.record),
@@ -123,8 +133,7 @@ u32 Partition::open_lone(const FlowKey& key, const Member& first, u8 client, con
                                        .guessed_client = client,
                                        .convention = job.round.rules.convention};
   lone_flows_.keep_open(slot, first.observation.time);
-  if (first.observation.has(packet::trait::noted))
-    noted_.push_back({.first_record = first.record, .record = first.record});
+  report_if_noted(first, lone_flows_.at(slot).identity);
   return slot;
 }
 
@@ -133,7 +142,7 @@ u32 Partition::grow(u32 lone_slot, const Job& job) {
   const u32 slot = flows_.allocate(*arena_, job.worker);
   std::byte* annex = annex_of(*new (&flows_.at(slot)) Flow(lone.grown()));
   if (annex_.has_link) *annex_.link_in(annex) = lone.link;
-  if (annex_.steps != 0) *annex_.steps_in(annex) = Step(lone.packet);
+  record_step(annex_, flows_.at(slot), lone.packet);
   lone_flows_.close(lone_slot);
   return slot;
 }
@@ -175,20 +184,18 @@ u32 Partition::extend(u32 slot, Members members, const Job& job) {
     Member& member = *members[at];
     const Observation& packet = member.observation;
     if (SumsInParallel) prefetch_ahead(&packet, 2048);
+    Arrival arrival = Arrival::ordinary;
     const bool routine = flow->life.take_if_routine(packet, rules);
     if (!routine) {
       if (const EndReason cause = flow->life.boundary(packet, rules); cause != EndReason::none)
         replace_row(at, cause, member, flow->life.successor(cause, packet));
-      member.arrival = flow->life.advance(packet);
+      arrival = member.arrival = flow->life.advance(packet);
     }
     if (!Usual && flow->life.muted) continue;
-    if (!SumsInParallel)
-      flow->statistics.add(packet, routine ? Arrival::ordinary : member.arrival, rules.work);
-    if (!Usual && flow->life.packets <= annex.steps)
-      annex.steps_in(annex_of(*flow))[flow->life.packets - 1] = Step(packet);
+    if (!SumsInParallel) flow->statistics.add(packet, arrival, rules.work);
+    if constexpr (!Usual) record_step(annex, *flow, packet);
     if (routine) continue;
-    if (packet.has(packet::trait::noted))
-      noted_.push_back({.first_record = flow->identity.first_record, .record = member.record});
+    report_if_noted(member, flow->identity);
     if (!Usual && flow->life.is_due_early(rules))
       replace_row(at + 1, EndReason::early, member, flow->life.muted_copy());
   }

@@ -49,6 +49,7 @@ class alignas(64) Partition {
   [[nodiscard]] packet::LinkAddresses link_of(const Member& member, const Job& job) const;
   Members hold_back(const FlowKey& key, Members members, const Job& job);
   void fold_key(const Grouping::Group& group, Members members, const Job& job);
+  void report_if_noted(const Member& member, const Identity& row);
   // These four return the slot of the row that is open afterwards.
   u32 open_lone(const FlowKey& key, const Member& first, u8 client, const Job& job);
   u32 grow(u32 lone_slot, const Job& job);

@@ -81,7 +81,7 @@ class Sequence {
   }
 
   template <class Item>
-  [[nodiscard]] WIREMILL_HD_INLINE List<Item> list(Item item, typename List<Item>::Value padding) const {
+  [[nodiscard]] WIREMILL_HD_INLINE List<Item> list(Item item, std::invoke_result_t<Item, u32> padding) const {
     return {
         .item = item, .padding = padding, .filled = smaller(size_, row_.flow.life.packets), .size = size_};
   }
