@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <chrono>
 #include <optional>
+#include <thread>
+#include <utility>
 
 #include "core/output_file.hpp"
 #include "output.hpp"
@@ -69,17 +71,19 @@ std::vector<std::string> preview_columns(const FlowOptions& options) {
           "bidirectional_duration_ms"};
 }
 
-void copy_rows(FlowReader& reader, TableSink& sink) {
-  std::uint64_t drops_told = 0;
-  Clock::time_point quiet_until;
-  while (const std::optional<Table> batch = reader.next()) {
-    sink.write(*batch);
-    const std::uint64_t drops = reader.progress().packets_dropped;
-    if (drops == drops_told || Clock::now() < quiet_until) continue;
-    say(fmt::format("{} dropped so far; a larger --buffer or a --filter may help",
-                    counted(drops_told = drops, "packet")));
-    quiet_until = Clock::now() + std::chrono::seconds(10);
-  }
+/// On a thread of its own, because no row may come for minutes.
+std::jthread watch_drops(const FlowReader& reader) {
+  return std::jthread([&reader](const std::stop_token& stop) {
+    using namespace std::chrono_literals;
+    std::uint64_t told = 0;
+    for (auto pause = 1s; sleep_unless_stopped(stop, pause);) {
+      const std::uint64_t drops = reader.progress().packets_dropped;
+      pause = drops == told ? 1s : 10s;
+      if (std::exchange(told, drops) != drops)
+        say(fmt::format("{} dropped so far; a larger --buffer or a --filter may help",
+                        counted(drops, "packet")));
+    }
+  });
 }
 
 void report_labels(const LabelSchedule& labels, const std::vector<std::uint64_t>& counts) {
@@ -119,6 +123,8 @@ Exit run_flows(const FlowsArguments& arguments, const CommonOptions& common) {
   FlowReader reader(context, inputs, options);
   output.protect(reader.stats().input.paths);
   if (!reader.stats().device_note.empty()) say(reader.stats().device_note);
+  const std::size_t early_notes = reader.stats().input.notes.size();
+  for (const std::string& note : reader.stats().input.notes) say(note);
   std::optional<OutputFile> stats_file;
   if (!common.stats.empty()) stats_file.emplace(common.stats);
   std::optional<StopOnSignal> stopper;
@@ -127,7 +133,8 @@ Exit run_flows(const FlowsArguments& arguments, const CommonOptions& common) {
   if (live && !common.quiet) say(fmt::format("capturing on {}; Ctrl-C ends it", arguments.live.interface));
   {
     const ProgressBar bar([&] { return reader.progress(); }, !common.quiet && !output.streams_to_terminal());
-    copy_rows(reader, *sink);
+    const std::jthread watcher = live ? watch_drops(reader) : std::jthread();
+    while (const std::optional<Table> batch = reader.next()) sink->write(*batch);
   }
   sink->finish();
 
@@ -138,7 +145,7 @@ Exit run_flows(const FlowsArguments& arguments, const CommonOptions& common) {
     stats_file->commit();
   }
   if (stats.labels && !common.quiet) report_labels(*stats.labels, stats.label_counts);
-  for (const std::string& note : stats.input.notes) say(note);
+  for (const std::string& note : std::span(stats.input.notes).subspan(early_notes)) say(note);
   for (const Damage& damage : stats.input.damage) say(damage.message());
   if (!common.quiet) say(summary(stats, seconds));
   return stats.input.damage.empty() ? Exit::done : Exit::damaged_input;

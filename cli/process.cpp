@@ -4,7 +4,10 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
+#include <condition_variable>
 #include <csignal>
+#include <mutex>
 #include <string_view>
 #include <tuple>
 #include <utility>
@@ -14,18 +17,35 @@
 namespace wiremill::cli {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 std::atomic<const std::function<void()>*> gentle_stop = nullptr;
 
-void end_by_signal(int number) {
-  if (const auto* stop = number != SIGPIPE ? gentle_stop.exchange(nullptr) : nullptr) {
+std::atomic<Clock::time_point> stopped_at{};
+
+void tell(std::string_view message) { std::ignore = write(STDERR_FILENO, message.data(), message.size()); }
+
+bool stops_gently() {
+  const auto* stop = gentle_stop.load();
+  if (stop == nullptr) return false;
+  Clock::time_point first{};
+  if (stopped_at.compare_exchange_strong(first, Clock::now())) {
     (*stop)();
-    return;
+    return true;
   }
+  // `timeout` and sudo can deliver one request twice.
+  return Clock::now() - first < std::chrono::seconds(1);
+}
+
+void end_by_signal(int number) {
+  if (number != SIGPIPE && stops_gently()) return;
   OutputFile::discard_all();
-  // A closed pipe means that the reader has seen enough, as with `| head`.
+  // Otherwise a closed pipe means that the reader has seen enough, as with `| head`.
   if (number != SIGPIPE) {
-    constexpr std::string_view message = "\nwiremill: interrupted; no unfinished file was kept\n";
-    std::ignore = write(STDERR_FILENO, message.data(), message.size());
+    tell("\nwiremill: interrupted; no unfinished file was kept\n");
+  } else if (stopped_at.load() != Clock::time_point{}) {
+    tell(
+        "\nwiremill: the pipe's reader has ended too, so the open flows are lost; -o FILE would keep them\n");
   }
   // Dying of the signal, and not by exit, is what makes a shell stop its loop.
   std::ignore = std::signal(number, SIG_DFL);
@@ -48,6 +68,12 @@ StopOnSignal::StopOnSignal(std::function<void()> stop) : stop_(std::move(stop)) 
 }
 
 StopOnSignal::~StopOnSignal() { gentle_stop = nullptr; }
+
+bool sleep_unless_stopped(const std::stop_token& stop, std::chrono::nanoseconds time) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  return !std::condition_variable_any().wait_for(lock, stop, time, [&] { return stop.stop_requested(); });
+}
 
 void prepare_process() {
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {

@@ -5,12 +5,11 @@
 
 #include <algorithm>
 #include <chrono>
-#include <condition_variable>
 #include <cstdio>
-#include <mutex>
 #include <string>
 #include <utility>
 
+#include "process.hpp"
 #include "terminal.hpp"
 
 namespace wiremill::cli {
@@ -43,11 +42,9 @@ ProgressBar::ProgressBar(std::function<Progress()> poll, bool wanted) {
   painter_ = std::jthread([poll = std::move(poll)](const std::stop_token& stop) {
     using namespace std::chrono;
     const auto started = steady_clock::now();
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any pause;
+
     bool painted = false;
-    while (!pause.wait_for(lock, stop, painted ? 200ms : 500ms, [&] { return stop.stop_requested(); })) {
+    while (sleep_unless_stopped(stop, painted ? 200ms : 500ms)) {
       paint(describe(poll(), duration<double>(steady_clock::now() - started).count()));
       painted = true;
     }

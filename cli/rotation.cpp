@@ -5,12 +5,13 @@
 #include <array>
 #include <chrono>
 #include <climits>
-#include <condition_variable>
 #include <ctime>
 #include <filesystem>
 #include <mutex>
 #include <thread>
 #include <utility>
+
+#include "process.hpp"
 
 namespace wiremill::cli {
 namespace {
@@ -72,14 +73,13 @@ class RotatingSink final : public TableSink {
   }
 
   void keep_time(const std::stop_token& stop) {
-    std::unique_lock lock(mutex_);
-    std::condition_variable_any pause;
-    try {
-      while (!pause.wait_until(lock, stop, Clock::from_time_t(period_now() + seconds_),
-                               [&] { return stop.stop_requested(); }))
+    while (sleep_unless_stopped(stop, Clock::from_time_t(period_now() + seconds_) - Clock::now())) {
+      const std::scoped_lock lock(mutex_);
+      try {
         close_if_due();
-    } catch (...) {
-      failure_ = std::current_exception();
+      } catch (...) {
+        failure_ = std::current_exception();
+      }
     }
   }
 

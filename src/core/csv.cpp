@@ -35,6 +35,8 @@ std::optional<std::size_t> read_csv_record(std::string_view text, bool is_all, c
     const std::size_t start = at;
     while (at < text.size() && text[at] != separator && text[at] != '\n' && text[at] != '\r') ++at;
     const std::string_view plain = text.substr(start, at - start);
+    // The quote that seemed to close this cell has then opened one in a later row.
+    if (!trimmed(plain).empty() && quoted.find_first_of("\r\n") != std::string::npos) return std::nullopt;
     cells.emplace_back(trimmed(quoted.empty() ? plain : quoted.append(plain)));
     more = at < text.size() && text[at] == separator;
   }

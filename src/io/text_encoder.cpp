@@ -20,12 +20,18 @@ constexpr std::size_t most_bytes_per_character = 6;
 
 bool is_control(char c) { return static_cast<u8>(c) < ' ' || c == '\x7f'; }
 
+bool is_negative_number(std::string_view text) {
+  return text.size() > 1 && text[0] == '-' &&
+         text.find_first_not_of("0123456789.", 1) == std::string_view::npos;
+}
+
 /// Text that a spreadsheet would run as a formula gets an apostrophe before it. A cell with a semicolon or a
 /// tab is quoted too, because some spreadsheets split there.
 char* write_csv_text(char* out, std::string_view text) {
   const std::size_t first = text.find_first_not_of(' ');
   const bool formula = first != std::string_view::npos &&
-                       std::string_view("=+-@\t\r").find(text[first]) != std::string_view::npos;
+                       std::string_view("=+-@\t\r").find(text[first]) != std::string_view::npos &&
+                       !is_negative_number(text);
   const bool quoted =
       std::ranges::any_of(text, [](char c) { return c == ',' || c == '"' || c == ';' || is_control(c); });
   if (quoted) *out++ = '"';
@@ -157,12 +163,13 @@ class TextEncoder final : public TableSink {
   }
 
   char* format_csv(char* out, const Table& table, std::size_t row) const {
+    const char* const start = out;
     for (std::size_t index = 0; index < cells_.size(); ++index) {
       const Column& column = table.column(index);
       if (index != 0) *out++ = ',';
       if (column.has_value(row)) out = write_cell(out, cells_[index], column, row);
     }
-    return out;
+    return out == start ? std::copy_n("\"\"", 2, out) : out;  // Readers skip an empty line.
   }
 
   char* format_json(char* out, const Table& table, std::size_t row) const {

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <deque>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "core/text.hpp"
@@ -34,22 +35,62 @@ std::string plain(std::string_view name) {
 }
 
 std::optional<std::size_t> column_named(std::string_view name) {
-  static const std::map<std::string, std::string_view> synonyms{
-      {"sourceip", "srcip"},     {"destinationip", "dstip"},
-      {"sourceport", "srcport"}, {"destinationport", "dstport"},
-      {"proto", "protocol"},     {"starttime", "start"},
-      {"endtime", "end"}};
-  std::string letters = plain(name);
-  if (const auto found = synonyms.find(letters); found != synonyms.end()) letters = found->second;
-  const auto* found = std::ranges::find(column_names, letters, plain);
-  return found != column_names.end() ? std::optional(found - column_names.begin()) : std::nullopt;
+  static const std::map<std::string, std::size_t> known = [] {
+    std::map<std::string, std::size_t> all{{"proto", axis::protocol}};
+    for (std::size_t column = 0; column < column_names.size(); ++column)
+      all[plain(column_names[column])] = column;
+    const auto add = [&](std::initializer_list<std::string> fronts, std::initializer_list<std::string> backs,
+                         std::size_t column) {
+      for (const std::string& front : fronts) {
+        for (const std::string& back : backs) all[front + back] = column;
+      }
+    };
+    add({"src", "source", "attacker"}, {"ip", "addr", "address", "ipaddress"}, axis::src_ip);
+    add({"dst", "dest", "destination", "victim"}, {"ip", "addr", "address", "ipaddress"}, axis::dst_ip);
+    add({"src", "source", "attacker"}, {"port"}, axis::src_port);
+    add({"dst", "dest", "destination", "victim"}, {"port"}, axis::dst_port);
+    add({"start", "begin"}, {"", "time", "date"}, start_column);
+    add({"end", "finish", "stop"}, {"", "time", "date"}, end_column);
+    return all;
+  }();
+  const auto found = known.find(plain(name.substr(0, name.find('('))));
+  return found != known.end() ? std::optional(found->second) : std::nullopt;
+}
+
+/// Whether an unknown column was probably meant as a condition. Ignoring it would widen every rule.
+bool sounds_like_a_condition(std::string_view name) {
+  static const std::set<std::string> hints{"ip",    "ips",   "addr", "address",   "port", "ports",
+                                           "sport", "dport", "time", "timestamp", "date", "day",
+                                           "start", "end",   "from", "to",        "until"};
+  std::string word;
+  for (const char c : lower_case(name) + ' ') {
+    if (c >= 'a' && c <= 'z') {
+      word += c;
+    } else if (hints.contains(std::exchange(word, {}))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool is_an_address(std::string_view text) {
+  try {
+    return !text.empty() && text.find_first_not_of("0123456789abcdefABCDEF.:/") == std::string_view::npos &&
+           !parse_addresses(text).is_any();
+  } catch (const FormatError&) {
+    return false;
+  }
 }
 
 /// A cell that is not text is spelled into `spelled`.
 std::string_view text_of(const Table& batch, std::size_t place, std::size_t row, std::string& spelled) {
   const Column& column = batch.column(place);
   if (column.offsets != nullptr && column.has_value(row)) return column.text_at(row);
-  return spelled = batch.text(place, row);
+  spelled = batch.text(place, row);
+  // Only a spreadsheet's exponent has lost digits.
+  if (batch.schema()[place].type == Type::float64 && spelled.find("e+") != std::string::npos)
+    spelled = fmt::format("{:.0f}", column.at<double>(row));
+  return spelled;
 }
 
 class Reader {
@@ -62,15 +103,18 @@ class Reader {
       const std::optional<std::size_t> column = column_named(schema[index].name);
       if (column && places_[*column]) refuse(fmt::format("two columns stand for {}", column_names[*column]));
       if (column) places_[*column] = index;
-      if (!column && !schema[index].name.empty()) others.push_back(schema[index].name);
+      if (column) continue;
+      ignored_.push_back(index);
+      if (!schema[index].name.empty()) others.push_back(schema[index].name);
     }
-    // Ignoring a misspelt column would widen every rule.
+
     for (const std::string& other : others) {
       for (std::size_t column = 0; column < places_.size(); ++column) {
         const std::string expected = plain(column_names[column]);
-        if (!places_[column] && edit_distance(plain(other), expected) <= (expected.size() > 3 ? 2U : 1U))
+        if (!places_[column] && edit_distance(plain(other), expected) <= (expected.size() > 5 ? 2U : 1U))
           refuse(fmt::format("the column '{}' is unknown; is it {}?", other, column_names[column]));
       }
+      if (sounds_like_a_condition(other)) refuse_column(other);
     }
     if (!places_[label_column]) refuse("the schedule has no column named label");
     if (!others.empty())
@@ -85,6 +129,9 @@ class Reader {
         cells[column] = trimmed(text_of(batch, *place, index, spelled_[column]));
     }
     if (std::ranges::all_of(cells, &std::string_view::empty)) return;
+    for (const std::size_t place : ignored_) {
+      if (is_an_address(trimmed(batch.text(place, index)))) refuse_column(batch.schema()[place].name);
+    }
     if (rules.size() == max_rules) refuse(fmt::format("the schedule has more than {} rules", max_rules));
     if (cells[label_column].empty()) refuse(fmt::format("row {}: the label is empty", row));
     if (cells[label_column].size() > max_label_bytes)
@@ -92,7 +139,7 @@ class Reader {
     Box& box = boxes_.emplace_back();
     for (std::size_t column = 0; column < label_column; ++column) {
       const std::string_view text = cells[column];
-      if (text.empty() || text == "*" || text == "any") continue;
+      if (text.empty() || text == "*" || (text.size() == 3 && lower_case(text) == "any")) continue;
       in_cell(row, column, text, [&] {
         if (column == axis::src_ip || column == axis::dst_ip) box.ranges[column] = parse_addresses(text);
         if (column == axis::src_port || column == axis::dst_port) box.ranges[column] = parse_port(text);
@@ -131,6 +178,11 @@ class Reader {
     throw FormatError(fmt::format("{}: {}", name_, reason));
   }
 
+  [[noreturn]] void refuse_column(const std::string& name) const {
+    refuse(fmt::format("the column '{}' looks like a condition; remove it, or name it one of {}", name,
+                       fmt::join(std::span(column_names).first(label_column), ", ")));
+  }
+
   template <class Parse>
   void in_cell(u64 row, std::size_t column, std::string_view text, Parse parse) const {
     constexpr std::size_t shown_bytes = 80;
@@ -145,6 +197,7 @@ class Reader {
   const std::string& name_;
   TimeResolver times_;
   std::array<std::optional<std::size_t>, column_names.size()> places_;
+  std::vector<std::size_t> ignored_;
   std::vector<Box> boxes_;
   std::deque<TimeCell> written_;
   std::array<std::string, column_names.size()> spelled_;

@@ -60,16 +60,21 @@ bool Assembler::add_earlier_segments(Message& message, u64 record) {
   return grew;
 }
 
+/// A segment that looks like a start may be a repeat, a further record of the hello, or too short to tell.
+bool Assembler::belongs_to(const Message& message, const Piece& piece) {
+  constexpr u32 telling_bytes = 6;
+  return piece.sequence - message.first_sequence <=
+         (piece.size < telling_bytes ? Reassembly::max_bytes : message.bytes.start().size());
+}
+
 void Assembler::take(const Notes& notes, std::size_t index) {
   const u64 sender = notes.senders[index] & ~opens_bit;
   const Piece& piece = notes.pieces[index];
   auto message = find(sender);
   bool is_new = false;
   if (piece.role == Piece::Role::opens) {
-    // A later segment can look like a start by chance, and a later record of the same hello may.
     const bool goes_on = message != messages_.end() && message->connection_id == notes.id_of(piece) &&
-                         (piece.protocol == Protocol::quic ||
-                          piece.sequence - message->first_sequence <= message->bytes.start().size());
+                         (piece.protocol == Protocol::quic || belongs_to(*message, piece));
     if (!goes_on && message != messages_.end()) close(message);
     if (!goes_on) message = open(sender, piece, notes.id_of(piece));
     is_new = !goes_on;

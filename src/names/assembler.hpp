@@ -33,6 +33,7 @@ class Assembler {
   };
   using Place = std::list<Message>::iterator;
 
+  static bool belongs_to(const Message& message, const Piece& piece);
   Place find(u64 sender);
   Place open(u64 sender, const Piece& piece, std::string_view id);
   void close(Place message);

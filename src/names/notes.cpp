@@ -29,9 +29,6 @@ struct Sent {
   bool is_cut;
 
   [[nodiscard]] bool is_from_a_service() const { return goes_to_a_client(source_port, destination_port); }
-  [[nodiscard]] bool is_dns() const {
-    return any_of(is_dns_port(source_port), is_dns_port(destination_port));
-  }
 };
 
 void add_finding(Notes& notes, const Sent& sent, const std::optional<Finding>& finding) {
@@ -67,14 +64,12 @@ bool may_matter(const u8* bytes, const packet::Frame& frame) {
   const u16 source = at.big16(tcp_at);
   const bool starts_hello = (start & 0xff00'0000'ffff) == 0x0100'0000'0316;
   const bool is_download =
-      all_of(goes_to_a_client(source, at.big16(tcp_at + 2)), source != 53, !starts_hello);
+      all_of(goes_to_a_client(source, at.big16(tcp_at + 2)), source != dns_port, !starts_hello);
   const bool is_dull = all_of(payload_at + 8 <= at.captured_end, any_of(is_download, starts_tls_data(start)));
   return !all_of(at.byte(ip_at + 9) == packet::protocol::tcp, any_of(is_empty, is_dull));
 }
 
 void note_segment(Notes& notes, const Sent& sent) {
-  constexpr std::string_view one_question_and_no_answer{"\0\1\0\0\0\0", 6};
-
   const bool tls = may_start_tls(sent.payload);
   if (tls || (!sent.is_from_a_service() && may_start_http(sent.payload))) {
     const Protocol protocol = tls ? Protocol::tls : Protocol::http;
@@ -88,14 +83,13 @@ void note_segment(Notes& notes, const Sent& sent) {
       return;
     }
   }
-  if (sent.is_dns() && sent.payload.size() > 2) {
-    // Only a message that its length prefix fits can be told from the middle of a long one. Some clients send
-    // the prefix apart, and then the query must look like a plain one.
-    ByteReader message(sent.payload);
-    if (message.number(2) == message.rest().size()) {
-      add_finding(notes, sent, parse_dns(message.rest()));
-    } else if (message.number(1) <= 1 && message.take(7).ends_with(one_question_and_no_answer)) {
-      add_finding(notes, sent, parse_dns(sent.payload));
+  if (sent.source_port == dns_port || sent.destination_port == dns_port) {
+    // A message follows its length, unless that was sent apart. Its count of questions tells it from the
+    // middle of a long one.
+    for (const std::size_t at : {2, 0}) {
+      if (sent.payload.size() < at + 6 || ByteReader(sent.payload.substr(at + 4)).number(2) != 1) continue;
+      add_finding(notes, sent, parse_dns(sent.payload.substr(at)));
+      return;
     }
   } else if (!sent.is_cut && !sent.is_from_a_service()) {
     add_piece(notes, sent, Piece::Role::continues, {}, sent.sequence, sent.payload);
@@ -103,7 +97,7 @@ void note_segment(Notes& notes, const Sent& sent) {
 }
 
 void note_datagram(Notes& notes, const Sent& sent) {
-  if (sent.is_dns()) {
+  if (is_dns_port(sent.source_port) || is_dns_port(sent.destination_port)) {
     add_finding(notes, sent, parse_dns(sent.payload));
     return;
   }

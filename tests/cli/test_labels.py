@@ -74,6 +74,11 @@ def test_the_other_layouts_take_labels(flows, layout, column):
     assert label(flows, "label,protocol\nU,udp", *options).stdout.split().count(b"Other") == 3
 
 
+def test_csv_keeps_negative_labels_and_empty_rows(flows):
+    written = label(flows, "label,protocol\n-1,udp", "--columns=label", "--default-label", "").stdout
+    assert written.split() == [b"label", b"-1", b'""', b'""', b"-1", b'""']
+
+
 def with_separator(separator):
     return SCHEDULE.replace(",", separator).replace(f"Scan{separator}", "Scan,")
 
@@ -88,6 +93,7 @@ def with_separator(separator):
         SCHEDULE.replace("label,start,end,src_ip,dst_ip", "LABEL, Start Time ,End,Src IP,Destination IP"),
         SCHEDULE.replace(",6\n", ",TCP\n").replace(",80,", ",80.0,").replace(",,\n", "\n").rstrip(),
         SCHEDULE.replace("2017-07-20", "20/07/2017").replace("14:10:00", "2:10 PM"),
+        SCHEDULE.replace("start,end,src_ip,dst_ip", "Start (local),Finish,Attacker IP,Victim Address"),
         gzip.compress(SCHEDULE.encode()),
     ],
 )
@@ -109,6 +115,9 @@ def test_a_schedule_as_spreadsheets_save_it(flows, saved):
         ("label,protocol\nA,6,7", "row 2: it has 3 cells"),
         ('label,protocol\nA,6\n"B,7\n', "row 3: a quote is not closed"),
         ("label,dst_prot\nA,80", "is it dst_port?"),
+        ("label,Port\nA,80", "'Port' looks like a condition"),
+        ("label,Stage,Culprit\nA,1,10.0.0.1", "'Culprit' looks like a condition"),
+        ('label,dst_port\n"A,22\nB,80\n"C",53', "row 2: a quote is not closed"),
         ("label,src_ip,Source IP\n", "two columns stand for src_ip"),
         ("name,protocol\nA,6", "no column named label"),
         ("", "no header"),

@@ -97,6 +97,13 @@ def test_rows_come_while_the_link_is_quiet(link, device):
     assert "2 after_early_row" in interrupt(meter, number=signal.SIGTERM)[1]
 
 
+def test_a_signal_that_is_delivered_twice_loses_nothing(link):
+    meter = link.listen("--columns=packets")
+    link.send(capture([udp()]))
+    meter.send_signal(signal.SIGTERM)
+    assert interrupt(meter)[0] == "packets\n1\n"
+
+
 def test_a_text_file_grows_and_survives_a_kill(link, flows):
     meter = link.listen("--early=1", "--columns=src_port", "-o", "live.csv")
     link.send(capture([udp()]))
@@ -126,6 +133,7 @@ def test_drops_are_counted_and_reported(link, flows):
     meter.send_signal(signal.SIGSTOP)
     link.send(capture([udp(bytes(1400))] * 3000))
     meter.send_signal(signal.SIGCONT)
+    assert "dropped so far" in meter.stderr.readline()
     output, messages = interrupt(meter, status=3)
     stats = json.loads((flows.folder / "stats.json").read_text())
     [row] = csv.DictReader(output.splitlines())

@@ -107,6 +107,15 @@ TEST_P(Names, AnyCutOrderAndRepeatOfSegmentsGivesTheSame) {
   }
 }
 
+TEST_P(Names, AByteThatLooksLikeAStartDoesNotEndAHello) {
+  const Bytes stream = in_records(client_hello("a\x16z"));
+  const std::size_t at = stream.find("\x16z");
+  send(5353, 0, stream.substr(0, 20));
+  send(5353, at, stream.substr(at, 1));
+  send(5353, 20, stream.substr(20));
+  EXPECT_TRUE(rows_match(rows(), {{{"ja4", example_ja4}}}));
+}
+
 TEST_P(Names, ALostSegmentLeavesTheNameIfThatCameBefore) {
   send(2001, 0, in_records(client_hello("first")).substr(0, 150));
   send(2002, 0, in_records(client_hello("late", "", 900)).substr(0, 150));
@@ -139,7 +148,7 @@ TEST_P(Names, DnsQuestions) {
   ask(2003, dns_query(""));
   ask(2004, dns_query(hex("c00c")));
   ask(2005, dns_query("\3cut").substr(0, 14));
-  send(2006, 0, counted(dns_query("\3tcp")), ack, 53);
+  send(2006, 0, counted(dns_query("\3tcp")) + counted(dns_query("\4next")), ack, 53);
   send(2007, 0, counted(dns_query("\5apart")).substr(0, 2), ack, 53);
   send(2007, 2, dns_query("\5apart"), ack, 53);
   EXPECT_TRUE(rows_match(rows(), {{{"dns_query", "www.Example.org"}},
