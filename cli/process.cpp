@@ -21,7 +21,7 @@ using Clock = std::chrono::steady_clock;
 
 std::atomic<const std::function<void()>*> gentle_stop = nullptr;
 
-std::atomic<Clock::time_point> stopped_at{};
+constinit std::atomic<Clock::time_point> stopped_at{};
 
 void tell(std::string_view message) { std::ignore = write(STDERR_FILENO, message.data(), message.size()); }
 

@@ -140,15 +140,7 @@ class Reader {
     for (std::size_t column = 0; column < label_column; ++column) {
       const std::string_view text = cells[column];
       if (text.empty() || text == "*" || (text.size() == 3 && lower_case(text) == "any")) continue;
-      in_cell(row, column, text, [&] {
-        if (column == axis::src_ip || column == axis::dst_ip) box.ranges[column] = parse_addresses(text);
-        if (column == axis::src_port || column == axis::dst_port) box.ranges[column] = parse_port(text);
-        if (column == axis::protocol) box.ranges[column] = parse_protocol(text);
-        if (column < axis::count) return;
-        const WrittenTime time = parse_time(text);
-        times_.observe(time);
-        written_.push_back({.rule = rules.size(), .column = column, .text = std::string(text), .time = time});
-      });
+      in_cell(row, column, text, [&] { read_condition(rules.size(), column, text, box); });
     }
     rules.push_back({.row = row, .label = std::string(cells[label_column])});
   }
@@ -173,6 +165,16 @@ class Reader {
     std::string text;
     WrittenTime time;
   };
+
+  void read_condition(std::size_t rule, std::size_t column, std::string_view text, Box& box) {
+    if (column == axis::src_ip || column == axis::dst_ip) box.ranges[column] = parse_addresses(text);
+    if (column == axis::src_port || column == axis::dst_port) box.ranges[column] = parse_port(text);
+    if (column == axis::protocol) box.ranges[column] = parse_protocol(text);
+    if (column < axis::count) return;
+    const WrittenTime time = parse_time(text);
+    times_.observe(time);
+    written_.push_back({.rule = rule, .column = column, .text = std::string(text), .time = time});
+  }
 
   [[noreturn]] void refuse(std::string_view reason) const {
     throw FormatError(fmt::format("{}: {}", name_, reason));

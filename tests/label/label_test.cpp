@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <functional>
 #include <random>
 
 #include "core/time_text.hpp"
@@ -17,6 +18,21 @@ bool matches_one_way(const Box& rule, const Point& flow, const std::array<int, a
   return flow.start <= rule.end && rule.start <= flow.end;
 }
 
+/// A rule that limits some of `axes`, a set of bits.
+Box random_rule(std::mt19937_64& random, u64 axes, const std::function<u128()>& value) {
+  Box rule;
+  for (int at = 0; at < axis::count; ++at) {
+    const u128 free = at < axis::src_port ? (1U << random() % 5) - 1 : 0;
+    const u128 chosen = value();
+    if ((axes >> at & 1) != 0 && random() % 3 != 0)
+      rule.ranges[at] = {.low = chosen & ~free, .high = chosen | free};
+  }
+  if (random() % 30 != 0) rule.start = static_cast<Nanoseconds>(random() % 1000);
+  if (random() % 30 != 0)
+    rule.end = larger<Nanoseconds>(rule.start, 0) + static_cast<Nanoseconds>(random() % 90);
+  return rule;
+}
+
 TEST(RuleIndex, FindsWhatTryingEveryRuleFinds) {
   for (u64 seed = 0; seed < 150; ++seed) {
     std::mt19937_64 random(seed);
@@ -25,17 +41,7 @@ TEST(RuleIndex, FindsWhatTryingEveryRuleFinds) {
       return seed % 5 < 3 || random() % 2 == 0 ? random() % 100 : ~u128{random() % 32};
     };
     std::vector<Box> rules(random() % 200);
-    for (Box& rule : rules) {
-      for (int at = 0; at < axis::count; ++at) {
-        const u128 free = at < axis::src_port ? (1U << random() % 5) - 1 : 0;
-        const u128 chosen = value();
-        if ((seed >> at & 1) != 0 && random() % 3 != 0)
-          rule.ranges[at] = {.low = chosen & ~free, .high = chosen | free};
-      }
-      if (random() % 30 != 0) rule.start = static_cast<Nanoseconds>(random() % 1000);
-      if (random() % 30 != 0)
-        rule.end = larger<Nanoseconds>(rule.start, 0) + static_cast<Nanoseconds>(random() % 90);
-    }
+    for (Box& rule : rules) rule = random_rule(random, seed, value);
     const RuleIndex index(rules);
     for (int count = 0; count < 200; ++count) {
       Point flow{.at = {value(), value(), value(), value(), value()},

@@ -76,6 +76,17 @@ TEST_P(Names, AClientHelloInOnePacket) {
        {{"server_name", ""}}}));
 }
 
+/// Pieces of the stream, each with its offset.
+std::vector<std::pair<std::size_t, Bytes>> cut_with_repeats(const Bytes& stream, std::mt19937_64& random) {
+  std::vector<std::pair<std::size_t, Bytes>> pieces;
+  for (std::size_t at = 0, size = 0; at < stream.size(); at += size) {
+    size = 1 + random() % (random() % 4 == 0 ? 5 : 1400);
+    pieces.emplace_back(at, stream.substr(at, size));
+    if (random() % 5 == 0) pieces.emplace_back(at, stream.substr(at, size + 20));
+  }
+  return pieces;
+}
+
 TEST_P(Names, AnyCutOrderAndRepeatOfSegmentsGivesTheSame) {
   for (u64 seed = 0; seed < 20; ++seed) {
     std::mt19937_64 random(seed);
@@ -86,11 +97,8 @@ TEST_P(Names, AnyCutOrderAndRepeatOfSegmentsGivesTheSame) {
       const Bytes stream =
           in_records(client_hello(name, "\2h2", random() % 4000), port % 2 == 0 ? 16384 : 6 + random() % 900);
       const u32 first = port % 3 == 0 ? ~0U - 700 : random();
-      for (std::size_t at = 0, size = 0; at < stream.size(); at += size) {
-        size = 1 + random() % (random() % 4 == 0 ? 5 : 1400);
-        segments.emplace_back(port, first + at, stream.substr(at, size));
-        if (random() % 5 == 0) segments.emplace_back(port, first + at, stream.substr(at, size + 20));
-      }
+      for (auto& [at, piece] : cut_with_repeats(stream, random))
+        segments.emplace_back(port, first + at, piece);
     }
     if (seed % 2 == 1) std::ranges::shuffle(segments, random);
     capture = CaptureWriter({.nanoseconds = true});

@@ -31,10 +31,9 @@ __attribute__((always_inline)) inline void prefetch_row(std::span<const Finished
 template <u8 Sender, class Visitor>
 WIREMILL_HD_INLINE void visit_lone_from(Identity identity, Observation packet, u32 steps, Visitor& visitor) {
   identity.opener = packet.side = Sender;
-  Flow flow{.identity = identity,
-            .life = {.start = packet.time, .last = packet.time, .packets = 1},
-            .statistics = {}};
+  Flow flow{.identity = identity, .life = {}, .statistics = {}};
   flow.statistics.add(packet, Arrival::ordinary);
+  flow.life = {.start = packet.time, .last = packet.time, .packets = 1};
   const Step step(packet);
   visit_row<Convention::native>({.flow = flow, .steps = &step}, steps, visitor);
 }
