@@ -21,20 +21,22 @@ using Clock = std::chrono::steady_clock;
 
 std::atomic<const std::function<void()>*> gentle_stop = nullptr;
 
-constinit std::atomic<Clock::time_point> stopped_at{};
+constexpr Clock::rep never = 0;
+std::atomic<Clock::rep> stopped_at = never;
 
 void tell(std::string_view message) { std::ignore = write(STDERR_FILENO, message.data(), message.size()); }
 
 bool stops_gently() {
   const auto* stop = gentle_stop.load();
   if (stop == nullptr) return false;
-  Clock::time_point first{};
-  if (stopped_at.compare_exchange_strong(first, Clock::now())) {
+  const Clock::rep now = Clock::now().time_since_epoch().count();
+  Clock::rep first = never;
+  if (stopped_at.compare_exchange_strong(first, now)) {
     (*stop)();
     return true;
   }
   // `timeout` and sudo can deliver one request twice.
-  return Clock::now() - first < std::chrono::seconds(1);
+  return Clock::duration(now - first) < std::chrono::seconds(1);
 }
 
 void end_by_signal(int number) {
@@ -43,7 +45,7 @@ void end_by_signal(int number) {
   // Otherwise a closed pipe means that the reader has seen enough, as with `| head`.
   if (number != SIGPIPE) {
     tell("\nwiremill: interrupted; no unfinished file was kept\n");
-  } else if (stopped_at.load() != Clock::time_point{}) {
+  } else if (stopped_at.load() != never) {
     tell(
         "\nwiremill: the pipe's reader has ended too, so the open flows are lost; -o FILE would keep them\n");
   }
