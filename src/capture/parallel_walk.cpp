@@ -104,6 +104,7 @@ void ParallelWalk::work(Chain& chain, const PartConsumer& consume, unsigned work
   std::array<bool, pieces_per_thread> pending{};
   std::exception_ptr failure;
   for (int tries = 0;;) {
+    pool_.give_way(worker);
     // The lowest free buffer is the one most likely to be in cache.
     const std::size_t vacant = std::ranges::find(pending, false) - pending.begin();
     if (vacant < pending.size() && chain.read_next(pieces[vacant], verdicts[vacant])) {
@@ -135,8 +136,9 @@ void ParallelWalk::work(Chain& chain, const PartConsumer& consume, unsigned work
 ParallelWalk::Result ParallelWalk::run(const RandomAccess& file, const Request& request,
                                        const PartConsumer& consume) {
   Chain chain(file, request, piece_bytes_, pool_.threads() * pieces_per_thread + 1);
-  pool_.for_each(smaller<u64>(pool_.threads(), chain.piece_count()),
-                 [&](std::size_t, unsigned worker) { work(chain, consume, worker); });
+  pool_.for_each(
+      smaller<u64>(pool_.threads(), chain.piece_count()),
+      [&](std::size_t, unsigned worker) { work(chain, consume, worker); }, ThreadPool::Priority::background);
   return chain.result();
 }
 

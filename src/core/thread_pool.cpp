@@ -37,7 +37,7 @@ ThreadPool::~ThreadPool() {
   wake_.notify_all();
 }
 
-void ThreadPool::for_each(std::size_t count, const Body& body) {
+void ThreadPool::for_each(std::size_t count, const Body& body, Priority priority) {
   if (count == 0) return;
   if (count == 1) {
     body(0, caller_slot());
@@ -48,7 +48,8 @@ void ThreadPool::for_each(std::size_t count, const Body& body) {
   while (workers_.size() < std::min<std::size_t>(count, threads_)) {
     workers_.emplace_back([this, worker = static_cast<unsigned>(workers_.size())] { work(worker); });
   }
-  loops_.push_back(&loop);
+  const std::size_t place = priority == Priority::foreground ? foreground_loops_++ : loops_.size();
+  loops_.insert(loops_.begin() + static_cast<std::ptrdiff_t>(place), &loop);
   has_work_ = true;
   lock.unlock();
   wake_.notify_all();
@@ -74,18 +75,29 @@ void ThreadPool::work(unsigned worker) {
     }
     wake_.wait(lock, [&] { return stopping_ || !loops_.empty(); });
     if (stopping_) return;
-    Loop& loop = *loops_.front();
-    ++loop.active_workers;
-    lock.unlock();
-    std::exception_ptr failure = loop.drain(worker);
-    lock.lock();
-    if (!loop.failure) loop.failure = std::move(failure);
-    std::erase(loops_, &loop);
-    has_work_ = !loops_.empty() || stopping_;
-    if (--loop.active_workers == 0) {
-      loop.done = true;
-      loop.finished.notify_one();
-    }
+    serve_first(lock, worker);
+  }
+}
+
+void ThreadPool::give_way(unsigned worker) {
+  if (foreground_loops_.load(std::memory_order_relaxed) == 0 || worker == caller_slot()) return;
+  std::unique_lock lock(mutex_);
+  while (foreground_loops_ != 0) serve_first(lock, worker);
+}
+
+void ThreadPool::serve_first(std::unique_lock<std::mutex>& lock, unsigned worker) {
+  Loop& loop = *loops_.front();
+  const bool is_foreground = foreground_loops_ != 0;
+  ++loop.active_workers;
+  lock.unlock();
+  std::exception_ptr failure = loop.drain(worker);
+  lock.lock();
+  if (!loop.failure) loop.failure = std::move(failure);
+  if (std::erase(loops_, &loop) != 0 && is_foreground) --foreground_loops_;
+  has_work_ = !loops_.empty() || stopping_;
+  if (--loop.active_workers == 0) {
+    loop.done = true;
+    loop.finished.notify_one();
   }
 }
 

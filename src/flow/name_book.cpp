@@ -9,6 +9,7 @@ namespace wiremill::flow {
 namespace {
 
 using names::Kind;
+using Item = names::Findings::Item;
 
 constexpr u64 page_records = 8192;
 
@@ -66,25 +67,20 @@ void NameBook::Page::drop_taken() {
 }
 
 std::vector<u32> NameBook::open_round(names::FindingParts parts, u64 first_record, u64 end_record) {
-  RoundFindings round;
-  if (rounds_.size() > max_lookahead_rounds) {
-    round = std::move(rounds_.back());
-    rounds_.pop_back();
-    round.records.clear();
-    round.found.clear();
-  }
-  round.parts = std::move(parts);
+  if (rounds_.size() > max_lookahead_rounds) rounds_.pop_back();
+  RoundFindings& round = rounds_.emplace_front();
   std::vector<u32> places;
-  for (const auto& part : round.parts) {
-    for (const names::Findings::Item& item : part->items) {
-      if (item.record < first_record || item.record >= end_record) continue;
-      if (round.records.empty() || round.records.back() != item.record)
-        places.push_back(static_cast<u32>(item.record - first_record));
-      round.records.push_back(item.record);
-      round.found.push_back({.text = part->text_of(item), .kind = item.kind});
+  for (auto& part : parts) {
+    const auto begin = std::ranges::lower_bound(part->items, first_record, {}, &Item::record);
+    const auto end = std::ranges::lower_bound(part->items, end_record, {}, &Item::record);
+    if (begin == end) continue;
+    for (const Item& item : std::span(begin, end)) {
+      const auto place = static_cast<u32>(item.record - first_record);
+      if (places.empty() || places.back() != place) places.push_back(place);
     }
+    round.first_records.push_back(begin->record);
+    round.parts.push_back(std::move(part));
   }
-  rounds_.push_front(std::move(round));
   return places;
 }
 
@@ -106,10 +102,11 @@ void NameBook::assign(std::vector<NotedPacket>& noted) {
   pool_.for_each(work.size(), [&](std::size_t index, unsigned) {
     for (const NotedPacket& packet : work[index].second) {
       auto round = rounds_.begin();
-      while (round->records.empty() || round->records.front() > packet.record) ++round;
-      std::size_t at = std::ranges::lower_bound(round->records, packet.record) - round->records.begin();
-      for (; at < round->records.size() && round->records[at] == packet.record; ++at)
-        work[index].first->offer(packet.first_record, round->found[at]);
+      while (round->parts.empty() || round->first_records.front() > packet.record) ++round;
+      const auto after = std::ranges::upper_bound(round->first_records, packet.record);
+      const names::Findings& part = *round->parts[after - round->first_records.begin() - 1];
+      for (const Item& item : std::ranges::equal_range(part.items, packet.record, {}, &Item::record))
+        work[index].first->offer(packet.first_record, {.text = part.text_of(item), .kind = item.kind});
     }
   });
 }

@@ -48,8 +48,8 @@ class NameBook {
 
   struct RoundFindings {
     names::FindingParts parts;
-    std::vector<u64> records;
-    std::vector<Found> found;
+    /// Of each part's findings in this round.
+    std::vector<u64> first_records;
   };
 
   /// The names of the rows that opened within a few thousand records.

@@ -22,6 +22,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
+TEST(ThreadPool, ABackgroundLoopLetsLaterOnesPass) {
+  ThreadPool pool(3);
+  std::atomic<int> started = 0;
+  std::atomic<std::size_t> sum = 0;
+  const auto wait_for_the_sum = [&](std::size_t, unsigned worker) {
+    for (++started; sum != 4950;) pool.give_way(worker);
+  };
+  const std::jthread background(
+      [&] { pool.for_each(3, wait_for_the_sum, ThreadPool::Priority::background); });
+  while (started != 3) std::this_thread::yield();
+  pool.for_each(100, [&](std::size_t index, unsigned) { sum += index; });
+  EXPECT_EQ(sum, 4950);
+}
+
 TEST(ThreadPool, RunsEachIndexOnceForConcurrentCallers) {
   ThreadPool pool(3);
   std::vector<std::atomic<int>> calls(1000);
