@@ -1,3 +1,11 @@
 add_executable(flow-bench flow_bench.cpp)
 target_link_libraries(flow-bench PRIVATE wiremill benchmark::benchmark)
 install(TARGETS flow-bench RUNTIME COMPONENT developer EXCLUDE_FROM_ALL)
+
+find_library(hs_library hs)
+if(hs_library)
+  add_executable(scan-bench scan/main.cpp scan/peers.cpp scan/workloads.cpp)
+  target_link_libraries(scan-bench PRIVATE wiremill wiremill_internals CLI11::CLI11 ${hs_library})
+  set_source_files_properties(scan/main.cpp PROPERTIES COMPILE_OPTIONS -O1)
+  install(TARGETS scan-bench RUNTIME COMPONENT developer EXCLUDE_FROM_ALL)
+endif()

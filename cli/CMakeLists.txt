@@ -6,8 +6,10 @@ add_executable(wiremill_command
   preview.cpp
   process.cpp
   progress_bar.cpp
+  report.cpp
   rotation.cpp
+  scan_command.cpp
   terminal.cpp)
 set_target_properties(wiremill_command PROPERTIES OUTPUT_NAME wiremill)
-target_link_libraries(wiremill_command PRIVATE wiremill_io wiremill_internals CLI11::CLI11 )
+target_link_libraries(wiremill_command PRIVATE wiremill_io wiremill_internals CLI11::CLI11)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O1)

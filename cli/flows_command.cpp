@@ -9,17 +9,15 @@
 #include <thread>
 #include <utility>
 
-#include "core/output_file.hpp"
 #include "output.hpp"
 #include "process.hpp"
 #include "progress_bar.hpp"
+#include "report.hpp"
 #include "terminal.hpp"
 #include "wiremill/error.hpp"
 
 namespace wiremill::cli {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 std::vector<CaptureInput> inputs_of(const FlowsArguments& arguments) {
   if (!arguments.live.interface.empty()) return {arguments.live};
@@ -101,17 +99,13 @@ std::string summary(const FlowStats& stats, double seconds) {
                                  counted(stats.packets_read, "packet"), seconds,
                                  stats.device == Device::gpu ? "GPU" : "CPU");
   if (stats.packets_dropped) line += fmt::format("; {} dropped", grouped_digits(*stats.packets_dropped));
-  const char* separator = "; skipped: ";
-  for (const auto& [reason, count] : stats.packets_skipped) {
-    line += fmt::format("{}{} {}", std::exchange(separator, ", "), grouped_digits(count), reason);
-  }
-  return line;
+  return line + by_reason("; skipped: ", stats.packets_skipped);
 }
 
 }  // namespace
 
 Exit run_flows(const FlowsArguments& arguments, const CommonOptions& common) {
-  const Clock::time_point started = Clock::now();
+  Report report(common);
   const Context context = common.make_context();
   const bool live = !arguments.live.interface.empty();
   const Output output(common, {.live = live, .rotate_seconds = arguments.rotate_seconds});
@@ -122,11 +116,7 @@ Exit run_flows(const FlowsArguments& arguments, const CommonOptions& common) {
 
   FlowReader reader(context, inputs, options);
   output.protect(reader.stats().input.paths);
-  if (!reader.stats().device_note.empty()) say(reader.stats().device_note);
-  const std::size_t early_notes = reader.stats().input.notes.size();
-  for (const std::string& note : reader.stats().input.notes) say(note);
-  std::optional<OutputFile> stats_file;
-  if (!common.stats.empty()) stats_file.emplace(common.stats);
+  report.begin(reader.stats().device_note, reader.stats().input);
   std::optional<StopOnSignal> stopper;
   if (live) stopper.emplace([&] { reader.stop(); });
   const auto sink = output.open(context, reader.schema(), preview_columns(options));
@@ -139,16 +129,9 @@ Exit run_flows(const FlowsArguments& arguments, const CommonOptions& common) {
   sink->finish();
 
   const FlowStats& stats = reader.stats();
-  const double seconds = std::chrono::duration<double>(Clock::now() - started).count();
-  if (stats_file) {
-    stats_file->write(to_json(stats, seconds));
-    stats_file->commit();
-  }
+  const double seconds = report.seconds();
   if (stats.labels && !common.quiet) report_labels(*stats.labels, stats.label_counts);
-  for (const std::string& note : std::span(stats.input.notes).subspan(early_notes)) say(note);
-  for (const Damage& damage : stats.input.damage) say(damage.message());
-  if (!common.quiet) say(summary(stats, seconds));
-  return stats.input.damage.empty() ? Exit::done : Exit::damaged_input;
+  return report.end(stats.input, to_json(stats, seconds), summary(stats, seconds));
 }
 
 }  // namespace wiremill::cli

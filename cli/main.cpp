@@ -9,6 +9,7 @@
 #include "devices_command.hpp"
 #include "flows_command.hpp"
 #include "process.hpp"
+#include "scan_command.hpp"
 #include "terminal.hpp"
 #include "wiremill/error.hpp"
 
@@ -146,6 +147,31 @@ CLI::App& add_flows(CLI::App& app, FlowsArguments& arguments) {
   return command;
 }
 
+CLI::App& add_scan(CLI::App& app, ScanArguments& arguments) {
+  CLI::App& command =
+      *app.add_subcommand("scan", "Find every occurrence of many patterns in files and traffic");
+  command.add_option("PATH", arguments.paths, "Files, captures, folders; - for standard input")
+      ->required()
+      ->type_name("");
+  command
+      .add_option(
+          "--patterns", arguments.patterns,
+          "A file with one pattern a line: text as it is, hex:4d5a, or name:NAME before text:... or hex:...")
+      ->required()
+      ->type_name("LIST");
+  command.add_flag("--ignore-case", arguments.matcher.ignore_case, "Of ASCII letters");
+  command.add_flag("--raw", arguments.options.raw,
+                   "Scan a capture's bytes, and not its TCP streams and UDP payloads");
+  command.add_flag("--count", arguments.options.count,
+                   "Give one row for each file and pattern, with the number of matches");
+  command
+      .add_option("--reassembly-memory", arguments.options.reassembly_bytes,
+                  "For TCP streams and IP fragments; 1GiB by default")
+      ->transform(CLI::AsSizeValue(true).description(""))
+      ->type_name("SIZE");
+  return command;
+}
+
 Exit run(int argc, char** argv) {
   CLI::App app("wiremill: a fast engine for network data", "wiremill");
   app.set_version_flag("--version", "wiremill " + std::string(version()));
@@ -153,6 +179,9 @@ Exit run(int argc, char** argv) {
   FlowsArguments flows;
   CLI::App& flows_command = add_flows(app, flows);
   add_common_options(flows_command, common);
+  ScanArguments scan;
+  CLI::App& scan_command = add_scan(app, scan);
+  add_common_options(scan_command, common);
   const CLI::App& devices_command =
       *app.add_subcommand("devices", "Show the GPUs and vector instructions that were found");
   try {
@@ -164,6 +193,7 @@ Exit run(int argc, char** argv) {
     throw UsageError(std::string(error.what()) + " (see --help)");
   }
   if (flows_command) return run_flows(flows, common);
+  if (scan_command) return run_scan(scan, common);
   if (devices_command) return run_devices();
   std::cerr << app.help();
   return Exit::usage;

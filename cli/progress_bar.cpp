@@ -18,9 +18,10 @@ namespace {
 std::string describe(const Progress& progress, double seconds) {
   constexpr std::size_t bar_width = 20;
   const auto packets = static_cast<double>(progress.packets_read);
-  const std::string counts =
-      fmt::format("{:.1f} M packets, {:.1f} M/s", packets / 1e6, packets / 1e6 / seconds);
   const auto read = static_cast<double>(progress.bytes_read);
+  const std::string counts = packets == 0 && read != 0 ? fmt::format("{:.2f} GB/s", read / 1e9 / seconds)
+                                                       : fmt::format("{:.1f} M packets, {:.1f} M/s",
+                                                                     packets / 1e6, packets / 1e6 / seconds);
   const auto total = static_cast<double>(progress.bytes_total.value_or(0));
   if (progress.packets_dropped != 0)
     return fmt::format("{}, {} dropped", counts, grouped_digits(progress.packets_dropped));

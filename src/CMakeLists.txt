@@ -5,6 +5,7 @@ add_library(wiremill SHARED
   core/context.cpp
   core/csv.cpp
   core/decompress.cpp
+  core/device_choice.cpp
   core/devices.cpp
   core/matrix.cpp
   core/memory.cpp
@@ -38,7 +39,6 @@ add_library(wiremill SHARED
   names/scanner.cpp
   names/tls.cpp
   flow/annotator.cpp
-  flow/device_choice.cpp
   flow/engine.cpp
   flow/flow_reader.cpp
   flow/fragments.cpp
@@ -53,7 +53,29 @@ add_library(wiremill SHARED
   flow/cpu/grouping.cpp
   flow/cpu/partition.cpp
   flow/cpu/rows.cpp
-  flow/cpu/slots.cpp)
+  flow/cpu/slots.cpp
+  scan/automaton.cpp
+  scan/buffer_search.cpp
+  scan/engine.cpp
+  scan/feeder.cpp
+  scan/inputs.cpp
+  scan/matcher.cpp
+  scan/patterns.cpp
+  scan/pipeline.cpp
+  scan/plan.cpp
+  scan/rarity.cpp
+  scan/repeats.cpp
+  scan/rows.cpp
+  scan/scan_reader.cpp
+  scan/tails.cpp
+  scan/cpu/gram_filter.cpp
+  scan/cpu/search.cpp
+  scan/cpu/sieve.cpp
+  scan/traffic/batch.cpp
+  scan/traffic/chunks.cpp
+  scan/traffic/defragmenter.cpp
+  scan/traffic/reassembler.cpp
+  scan/traffic/rounds.cpp)
 add_library(wiremill::wiremill ALIAS wiremill)
 target_compile_features(wiremill PUBLIC cxx_std_20)
 target_include_directories(wiremill PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
@@ -66,7 +88,7 @@ target_include_directories(wiremill_internals INTERFACE ${CMAKE_CURRENT_SOURCE_D
 target_link_libraries(wiremill_internals INTERFACE fmt::fmt Threads::Threads)
 
 target_link_libraries(wiremill PRIVATE wiremill_internals ZLIB::ZLIB BZip2::BZip2 LibLZMA::LibLZMA system::zstd system::lz4
-                                       nlohmann_json::nlohmann_json OpenSSL::Crypto system::pcap system::cctz)
+                                       nlohmann_json::nlohmann_json OpenSSL::Crypto system::pcap system::cctz system::hwy)
 target_compile_definitions(wiremill PRIVATE OPENSSL_SUPPRESS_DEPRECATED) # See names/digest.hpp.
 
 # GCC clears a flow with `rep stos`, whose start-up is half the cost of a one-packet row.
@@ -88,7 +110,9 @@ if(wiremill_with_cuda)
     flow/cuda/rows.cu
     flow/cuda/staging.cpp
     flow/cuda/sums.cu
-    flow/cuda/walk.cu)
+    flow/cuda/walk.cu
+    scan/cuda/kernel.cu
+    scan/cuda/search.cpp)
   target_compile_definitions(wiremill PRIVATE WIREMILL_WITH_CUDA)
   target_link_libraries(wiremill PRIVATE CUDA::cudart_static)
   # A process may hold another CUDA runtime, such as PyTorch's.

@@ -11,6 +11,9 @@
 
 namespace wiremill {
 
+/// What one thread reads of a capture at a time. It stays in the thread's cache.
+inline constexpr std::size_t usual_batch_bytes = std::size_t{256} << 10;
+
 /// A network interface. Capturing needs root or CAP_NET_RAW.
 struct LiveInput {
   std::string interface;

@@ -61,7 +61,7 @@ struct FlowOptions {
   /// If not empty, only these columns are computed, in this order.
   std::vector<std::string> columns;
   /// Bytes that one thread reads at a time. The table does not depend on it.
-  std::size_t batch_bytes = std::size_t{256} << 10;
+  std::size_t batch_bytes = usual_batch_bytes;
 };
 
 struct FlowStats {

@@ -25,8 +25,9 @@ class ParallelWalk::Chain {
       : file_(file),
         request_(request),
         piece_bytes_(piece_bytes),
-        piece_count_(
-            divide_up(larger(file.size(), request.start.offset) - request.start.offset, piece_bytes)),
+        piece_count_(divide_up(
+            smaller(request.wanted_bytes, larger(file.size(), request.start.offset) - request.start.offset),
+            piece_bytes)),
         links_(most_in_flight),
         result_{.end = request.start, .records = 0} {}
 

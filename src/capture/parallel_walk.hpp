@@ -20,7 +20,9 @@ class ParallelWalk {
   struct Request {
     Position start;
     u64 first_record;
+    /// The walk ends soon after either is reached.
     u64 wanted_records;
+    u64 wanted_bytes;
     /// The walk stops before a piece that holds a later time.
     Nanoseconds time_limit;
   };

@@ -21,7 +21,21 @@ Reader::Reader(ThreadPool& pool, const std::vector<CaptureInput>& inputs, std::s
     throw UsageError(fmt::format("the batch size must be {} to {} bytes", min_batch_bytes, max_batch_bytes));
   }
   sources_ = list_sources(inputs, report_);
-  probe_sources(sources_, pool, batch_bytes, stop_, report_);
+  prepare_sources();
+}
+
+Reader::Reader(ThreadPool& pool, std::unique_ptr<ByteSource> opened, const std::string& name,
+               std::stop_token stop)
+    : pool_(pool),
+      batch_bytes_(usual_batch_bytes),
+      stop_(std::move(stop)),
+      parallel_(pool, usual_batch_bytes) {
+  sources_.push_back({.input = name, .name = name, .opened = std::move(opened)});
+  prepare_sources();
+}
+
+void Reader::prepare_sources() {
+  probe_sources(sources_, pool_, batch_bytes_, stop_, report_);
   for (std::size_t index = 0; index < sources_.size(); ++index) {
     const Source& source = sources_[index];
     turns_.emplace(source.due, index);
@@ -38,8 +52,15 @@ Progress Reader::progress() const {
 }
 
 bool Reader::read(u64 records, const PartConsumer& consume) {
-  const u64 goal = records_ + records;
-  while (!turns_.empty() && records_ < goal) {
+  return read_until({.records = records_ + records}, consume);
+}
+
+bool Reader::read_bytes(u64 bytes, const PartConsumer& consume) {
+  return read_until({.bytes = delivered_bytes_ + bytes}, consume);
+}
+
+bool Reader::read_until(Goal goal, const PartConsumer& consume) {
+  while (!turns_.empty() && !has_reached(goal)) {
     if (stop_.stop_requested()) throw Cancelled();
     auto turn = turns_.extract(turns_.begin());
     const std::size_t index = turn.value().second;
@@ -77,7 +98,7 @@ bool Reader::open(Source& source) {
 }
 
 /// Takes at least one frame from the source, and goes on while it is due no later than `limit`.
-void Reader::take_turn(Source& source, Nanoseconds limit, u64 goal, const PartConsumer& consume) {
+void Reader::take_turn(Source& source, Nanoseconds limit, Goal goal, const PartConsumer& consume) {
   FileCursor& cursor = *source.cursor;
   const auto waiting = cursor.frames();
   if (waiting.empty()) return;
@@ -85,14 +106,16 @@ void Reader::take_turn(Source& source, Nanoseconds limit, u64 goal, const PartCo
     deliver_merged(consume);
     deliver(cursor.bytes(), waiting, consume);
     cursor.consume(waiting.size());
-    if (const RandomAccess* file = cursor.random_access(); file != nullptr && records_ < goal) {
+    if (const RandomAccess* file = cursor.random_access(); file != nullptr && !has_reached(goal)) {
       const ParallelWalk::Result result = parallel_.run(*file,
                                                         {.start = cursor.position(),
                                                          .first_record = records_,
-                                                         .wanted_records = goal - records_,
+                                                         .wanted_records = goal.records - records_,
+                                                         .wanted_bytes = goal.bytes - delivered_bytes_,
                                                          .time_limit = limit},
                                                         consume);
       records_ += result.records;
+      delivered_bytes_ += result.end.offset - cursor.position().offset;
       cursor.jump(result.end);
     }
   } else {
@@ -116,6 +139,8 @@ void Reader::copy_to_merged(FileCursor& cursor) {
 void Reader::deliver(const u8* bytes, std::span<const Frame> frames, const PartConsumer& consume) {
   consume({.first_record = records_, .bytes = bytes, .frames = frames}, pool_.caller_slot());
   records_ += frames.size();
+  delivered_bytes_ +=
+      frames.back().offset + frames.back().captured_bytes - frames.front().offset + frames.size();
 }
 
 void Reader::deliver_merged(const PartConsumer& consume) {

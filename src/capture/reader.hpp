@@ -21,7 +21,13 @@ class Reader final : public Stream {
   Reader(ThreadPool& pool, const std::vector<CaptureInput>& inputs, std::size_t batch_bytes,
          std::stop_token stop);
 
+  /// Of one capture that is open already. Throws IoError or FormatError.
+  Reader(ThreadPool& pool, std::unique_ptr<ByteSource> opened, const std::string& name, std::stop_token stop);
+
   bool read(u64 records, const PartConsumer& consume) override;
+
+  /// As read(), but the goal is a number of bytes after decompression.
+  bool read_bytes(u64 bytes, const PartConsumer& consume);
 
   [[nodiscard]] u64 records_read() const override { return records_; }
   [[nodiscard]] const CaptureReport& report() const override { return report_; }
@@ -33,8 +39,18 @@ class Reader final : public Stream {
   /// When a source is due, and its index, which breaks ties.
   using Turn = std::pair<Nanoseconds, std::size_t>;
 
+  struct Goal {
+    u64 records = ~u64{0};
+    u64 bytes = ~u64{0};
+  };
+
+  void prepare_sources();
+  [[nodiscard]] bool has_reached(Goal goal) const {
+    return records_ >= goal.records || delivered_bytes_ >= goal.bytes;
+  }
+  bool read_until(Goal goal, const PartConsumer& consume);
   bool open(Source& source);
-  void take_turn(Source& source, Nanoseconds limit, u64 goal, const PartConsumer& consume);
+  void take_turn(Source& source, Nanoseconds limit, Goal goal, const PartConsumer& consume);
   void copy_to_merged(FileCursor& cursor);
   void deliver(const u8* bytes, std::span<const Frame> frames, const PartConsumer& consume);
   void deliver_merged(const PartConsumer& consume);
@@ -52,6 +68,7 @@ class Reader final : public Stream {
   u64 expected_plain_records_ = 0;
   bool all_plain_ = true;
   std::optional<u64> total_bytes_ = 0;
+  u64 delivered_bytes_ = 0;
   std::atomic<u64> bytes_read_ = 0;
   std::atomic<u64> records_ = 0;
 };

@@ -110,9 +110,10 @@ void report_failure(const Source& source, const std::exception_ptr& failure, Cap
 
 void Source::open(std::size_t block_bytes, const std::stop_token& stop) {
   const auto* path = std::get_if<fs::path>(&input);
-  cursor = std::make_unique<FileCursor>(
-      path != nullptr ? open_path(*path, stop) : open_memory(std::get<std::span<const std::byte>>(input)),
-      block_bytes);
+  if (!opened)
+    opened =
+        path != nullptr ? open_path(*path, stop) : open_memory(std::get<std::span<const std::byte>>(input));
+  cursor = std::make_unique<FileCursor>(std::move(opened), block_bytes);
   due = cursor->due();
   if (cursor->is_plain_file() && size) {
     const auto frames = cursor->frames();

@@ -23,6 +23,8 @@ struct Source {
   std::optional<u64> expected_records;
   /// See FileCursor::due. Known without the file being open.
   Nanoseconds due = no_time;
+  /// If the input is open already.
+  std::unique_ptr<ByteSource> opened;
   std::unique_ptr<FileCursor> cursor;
 
   void open(std::size_t block_bytes, const std::stop_token& stop);

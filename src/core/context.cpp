@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include <random>
+
 #include "core/resources.hpp"
 #include "wiremill/error.hpp"
 
@@ -37,5 +39,10 @@ const ContextOptions& Context::options() const { return resources_->options; }
 unsigned Context::threads() const { return resources_->pool.threads(); }
 
 std::string_view version() { return WIREMILL_VERSION; }
+
+u64 random_hash_seed() {
+  std::random_device random;
+  return u64{random()} << 32 | random();
+}
 
 }  // namespace wiremill

@@ -176,6 +176,14 @@ constexpr std::array<Compression, 6> compressions{{
     {.name = "lz4", .magic = "\x04\x22\x4d\x18", .make = make_codec<Lz4>},
 }};
 
+const Compression* compression_of(std::span<const u8> start) {
+  const std::string_view magic(reinterpret_cast<const char*>(start.data()), start.size());
+  for (const Compression& compression : compressions) {
+    if (magic.starts_with(compression.magic)) return &compression;
+  }
+  return nullptr;
+}
+
 class DecompressedSource final : public SequentialSource {
  public:
   DecompressedSource(std::unique_ptr<ByteSource> source, const Compression& compression)
@@ -223,15 +231,13 @@ class DecompressedSource final : public SequentialSource {
 
 }  // namespace
 
+bool looks_compressed(std::span<const u8> start) { return compression_of(start) != nullptr; }
+
 std::unique_ptr<ByteSource> decompressed(std::unique_ptr<ByteSource> source) {
   std::array<u8, 5> start{};
-  const std::string_view magic(reinterpret_cast<const char*>(start.data()), source->peek(start));
-  for (const Compression& compression : compressions) {
-    if (magic.starts_with(compression.magic)) {
-      return std::make_unique<DecompressedSource>(std::move(source), compression);
-    }
-  }
-  return source;
+  const Compression* const compression = compression_of(std::span(start).first(source->peek(start)));
+  if (compression == nullptr) return source;
+  return std::make_unique<DecompressedSource>(std::move(source), *compression);
 }
 
 }  // namespace wiremill

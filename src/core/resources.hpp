@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "core/memory.hpp"
+#include "core/portable.hpp"
 #include "core/thread_pool.hpp"
 #include "wiremill/context.hpp"
 
@@ -24,5 +25,8 @@ bool gpu_is_started();
 void require_gpu();
 
 unsigned usable_cores();
+
+/// For hash tables of what the network sends, so that no input can be made to collide.
+u64 random_hash_seed();
 
 }  // namespace wiremill

@@ -2,6 +2,7 @@
 
 #include <fmt/compile.h>
 #include <fmt/format.h>
+#include <iconv.h>
 
 #include <algorithm>
 #include <array>
@@ -142,6 +143,18 @@ std::string printable(std::string_view text) {
     previous = byte;
   }
   return safe;
+}
+
+bool is_utf8(std::string_view text) {
+  thread_local const std::unique_ptr<void, int (*)(iconv_t)> converter(iconv_open("WCHAR_T", "UTF-8"),
+                                                                       iconv_close);
+  thread_local std::string converted;
+  converted.resize(sizeof(wchar_t) * text.size());
+  char* in = const_cast<char*>(text.data());
+  char* out = converted.data();
+  std::size_t in_left = text.size();
+  std::size_t out_left = converted.size();
+  return iconv(converter.get(), &in, &in_left, &out, &out_left) != static_cast<std::size_t>(-1);
 }
 
 std::string lower_case(std::string_view text) {

@@ -25,6 +25,16 @@ char* write_time(char* out, Nanoseconds time);
 /// Needs room for max_address_bytes.
 char* write_address(char* out, const AddressBytes& address);
 
+inline constexpr std::string_view hex_digits = "0123456789abcdef";
+
+inline char* write_hex(char* out, u8 byte) {
+  *out++ = hex_digits[byte >> 4];
+  *out++ = hex_digits[byte & 15];
+  return out;
+}
+
+bool is_utf8(std::string_view text);
+
 /// Replaces control characters with \xNN, so that a file name cannot drive a terminal.
 std::string printable(std::string_view text);
 

@@ -1,7 +1,6 @@
 #include "wiremill/text_table.hpp"
 
 #include <fmt/format.h>
-#include <iconv.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -17,18 +16,6 @@ namespace {
 
 constexpr std::size_t max_record_bytes = std::size_t{1} << 20;
 constexpr std::size_t batch_bytes = std::size_t{4} << 20;
-
-bool is_utf8(std::string_view text) {
-  thread_local const std::unique_ptr<void, int (*)(iconv_t)> converter(iconv_open("WCHAR_T", "UTF-8"),
-                                                                       iconv_close);
-  thread_local std::string converted;
-  converted.resize(sizeof(wchar_t) * text.size());
-  char* in = const_cast<char*>(text.data());
-  char* out = converted.data();
-  std::size_t in_left = text.size();
-  std::size_t out_left = converted.size();
-  return iconv(converter.get(), &in, &in_left, &out, &out_left) != static_cast<std::size_t>(-1);
-}
 
 class TextTable : public TableSource {
  public:

@@ -43,7 +43,7 @@ char* write_cic_time(char* out, Nanoseconds time) {
 char* write_mac(char* out, const std::array<u8, 6>& address, std::size_t bytes) {
   for (std::size_t at = 0; at < bytes; ++at) {
     if (at != 0) *out++ = ':';
-    out = names::write_hex(out, address[at]);
+    out = write_hex(out, address[at]);
   }
   return out;
 }

@@ -97,7 +97,4 @@ std::unique_ptr<Backend> make_cpu_backend(Resources& resources, const BackendOpt
 /// Only in a build with CUDA. Throws DeviceError.
 std::unique_ptr<Backend> make_cuda_backend(Resources& resources, const BackendOptions& options);
 
-/// Keeps crafted traffic from steering its flows into one slot of a hash table.
-u64 random_hash_seed();
-
 }  // namespace wiremill::flow

@@ -5,13 +5,12 @@
 #include <algorithm>
 
 #include <numeric>
-#include <random>
 #include <utility>
 
 #include "capture/live.hpp"
 #include "capture/reader.hpp"
+#include "core/device_choice.hpp"
 #include "core/placement.hpp"
-#include "flow/device_choice.hpp"
 #include "wiremill/error.hpp"
 
 namespace wiremill::flow {
@@ -53,6 +52,18 @@ Limits fitted(Limits limits, const FlowSchema& schema, bool live) {
   return limits;
 }
 
+/// `plain_records` counts the input that is neither compressed nor a pipe: the rest arrives too slowly for
+/// the device to matter.
+double seconds_saved_by_gpu(unsigned threads, u64 plain_records) {
+  // Measured on an H100 host. Reading the file costs both devices the same, and is left out.
+  constexpr double cpu_thread_seconds_per_record = 120e-9;
+  constexpr double gpu_thread_seconds_per_record = 25e-9;
+  constexpr double gpu_seconds_per_record = 1.5e-9;
+  const double saved_per_record = cpu_thread_seconds_per_record / threads -
+                                  larger(gpu_thread_seconds_per_record / threads, gpu_seconds_per_record);
+  return saved_per_record * static_cast<double>(plain_records);
+}
+
 /// Warns of the rules that gave no row its label.
 void note_idle_rules(const LabelSchedule& labels, const std::vector<u64>& counts,
                      std::vector<std::string>& notes) {
@@ -68,11 +79,6 @@ void note_idle_rules(const LabelSchedule& labels, const std::vector<u64>& counts
 }
 
 }  // namespace
-
-u64 random_hash_seed() {
-  std::random_device random;
-  return u64{random()} << 32 | random();
-}
 
 Engine::Engine(Context context, const std::vector<CaptureInput>& inputs, const FlowOptions& options,
                const Limits& limits, const std::stop_token& cancel, std::unique_ptr<capture::Stream> stream)
@@ -110,11 +116,15 @@ std::unique_ptr<Backend> Engine::choose_backend() {
                                        .annex = schema_.annex(),
                                        .round_records = limits_.round_records,
                                        .expected_records = reader_->all_plain() ? records : ~u64{0}};
-  DeviceChoice choice = choose_device(context_.resources(), backend_options, records);
+  DeviceChoice choice =
+      choose_device(context_.options().device, seconds_saved_by_gpu(context_.threads(), records));
   stats_.device = choice.device;
   stats_.threads = context_.threads();
   stats_.device_note = std::move(choice.note);
-  return std::move(choice.backend);
+#ifdef WIREMILL_WITH_CUDA
+  if (choice.device == Device::gpu) return make_cuda_backend(context_.resources(), backend_options);
+#endif
+  return make_cpu_backend(context_.resources(), backend_options);
 }
 
 std::optional<Table> Engine::next(Delivery delivery) {

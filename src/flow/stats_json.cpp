@@ -1,17 +1,9 @@
-#include <nlohmann/json.hpp>
-
+#include "core/report_json.hpp"
 #include "wiremill/flow.hpp"
 
 namespace wiremill {
 
 std::string to_json(const FlowStats& stats, double seconds) {
-  using Json = nlohmann::ordered_json;
-  Json damage = Json::array();
-  for (const Damage& item : stats.input.damage) {
-    damage.push_back({{"path", item.path},
-                      {"offset", item.offset ? Json(*item.offset) : Json()},
-                      {"reason", item.reason}});
-  }
   Json json{{"device", name_of(stats.device)},
             {"threads", stats.threads},
             {"seconds", seconds},
@@ -21,7 +13,7 @@ std::string to_json(const FlowStats& stats, double seconds) {
             {"packets_skipped", stats.packets_skipped},
             {"flows", stats.flows},
             {"peak_open_flows", stats.peak_open_flows},
-            {"damage", damage}};
+            {"damage", json_of(stats.input.damage)}};
   if (stats.packets_dropped) json["packets_dropped"] = *stats.packets_dropped;
   if (stats.labels) {
     Json& rules = json["label_rules"] = Json::array();
@@ -30,7 +22,7 @@ std::string to_json(const FlowStats& stats, double seconds) {
           {{"row", rule.row}, {"label", rule.label}, {"flows", stats.label_counts[rules.size()]}});
     json["flows_with_default_label"] = stats.label_counts.back();
   }
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return text_of(json);
 }
 
 }  // namespace wiremill

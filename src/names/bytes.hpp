@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/portable.hpp"
+#include "core/text.hpp"
 
 namespace wiremill::names {
 
@@ -48,14 +48,6 @@ class ByteReader {
 /// No name in DNS is longer. Longer ones are cut here.
 inline constexpr std::size_t max_name_bytes = 255;
 inline constexpr std::size_t max_escaped_bytes = 4 * max_name_bytes;
-
-inline constexpr std::string_view hex_digits = "0123456789abcdef";
-
-inline char* write_hex(char* out, u8 byte) {
-  *out++ = hex_digits[byte >> 4];
-  *out++ = hex_digits[byte & 15];
-  return out;
-}
 
 /// Appends printable ASCII as it is. Every other byte, the backslash and `separator` become \xNN.
 inline void append_escaped(std::string& text, std::string_view bytes, char separator = '\\') {

@@ -94,6 +94,22 @@ WIREMILL_HD_INLINE Skip read_fixed_ip(HeaderCursor& cursor, IpHeader& ip) {
   return Skip::none;
 }
 
+/// Steps over the extension header that ip.protocol names.
+WIREMILL_HD_INLINE Skip read_extension(HeaderCursor& cursor, IpHeader& ip) {
+  if (!cursor.has(8)) return cursor.true_bytes_left() < 8 ? Skip::malformed : Skip::truncated;
+  u32 size = 8 + 8U * cursor.byte(1);
+  if (ip.protocol == extension::authentication) size = 8 + 4U * cursor.byte(1);
+  if (ip.protocol == extension::fragment) {
+    size = 8;
+    ip.fragment_offset = cursor.big16(2) & 0xfff8;
+    ip.traits = fragment_traits(ip.fragment_offset, (cursor.byte(3) & 1) != 0);
+    ip.fragment_id = cursor.big32(4);
+  }
+  ip.protocol = cursor.byte(0);
+  cursor.advance(size);
+  return Skip::none;
+}
+
 /// Reads an IP header and its extensions, and confines the cursor to what they carry.
 WIREMILL_HD_INLINE Skip read_ip(HeaderCursor& cursor, bool past_authentication, IpHeader& ip) {
   if (!cursor.has(1)) return Skip::truncated;
@@ -101,17 +117,7 @@ WIREMILL_HD_INLINE Skip read_ip(HeaderCursor& cursor, bool past_authentication, 
   if (ip.version != 4 && ip.version != 6) return Skip::malformed;
   if (const Skip skip = read_fixed_ip(cursor, ip); skip != Skip::none) return skip;
   while (at_extension(ip, past_authentication)) {
-    if (!cursor.has(8)) return cursor.true_bytes_left() < 8 ? Skip::malformed : Skip::truncated;
-    u32 size = 8 + 8U * cursor.byte(1);
-    if (ip.protocol == extension::authentication) size = 8 + 4U * cursor.byte(1);
-    if (ip.protocol == extension::fragment) {
-      size = 8;
-      ip.fragment_offset = cursor.big16(2) & 0xfff8;
-      ip.traits = fragment_traits(ip.fragment_offset, (cursor.byte(3) & 1) != 0);
-      ip.fragment_id = cursor.big32(4);
-    }
-    ip.protocol = cursor.byte(0);
-    cursor.advance(size);
+    if (const Skip skip = read_extension(cursor, ip); skip != Skip::none) return skip;
   }
   return cursor.at <= cursor.true_end ? Skip::none : Skip::malformed;
 }

@@ -4,20 +4,22 @@
 
 namespace wiremill::test {
 
+void append_rows(const Table& table, std::vector<Row>& rows) {
+  for (std::size_t index = 0; index < table.rows(); ++index) {
+    Row& row = rows.emplace_back();
+    for (std::size_t column = 0; column < table.schema().size(); ++column) {
+      row[table.schema()[column].name] = table.text(column, index);
+    }
+  }
+}
+
 FlowRun run_flows(Device device, const std::vector<CaptureInput>& inputs, const RunSettings& settings,
                   std::unique_ptr<capture::Stream> stream) {
   const Context context(
       {.device = device, .threads = settings.threads, .gpu_memory_limit = settings.gpu_memory_limit});
   flow::Engine engine(context, inputs, settings.options, settings.limits, {}, std::move(stream));
   FlowRun run;
-  while (const std::optional<Table> table = engine.next()) {
-    for (std::size_t index = 0; index < table->rows(); ++index) {
-      Row& row = run.rows.emplace_back();
-      for (std::size_t column = 0; column < table->schema().size(); ++column) {
-        row[table->schema()[column].name] = table->text(column, index);
-      }
-    }
-  }
+  while (const std::optional<Table> table = engine.next()) append_rows(*table, run.rows);
   run.stats = engine.stats();
   EXPECT_EQ(run.stats.device, device);
   return run;

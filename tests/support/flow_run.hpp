@@ -21,6 +21,8 @@ inline constexpr Nanoseconds t0 = 1'700'000'000 * second;
 /// Column name to value, as CSV spells it.
 using Row = std::map<std::string, std::string>;
 
+void append_rows(const Table& table, std::vector<Row>& rows);
+
 struct RunSettings {
   FlowOptions options;
   flow::Limits limits{.round_records = 4096};

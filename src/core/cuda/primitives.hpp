@@ -13,6 +13,8 @@ class Primitives {
   void sort_pairs(const u64* keys, u64* sorted_keys, const u32* values, u32* sorted_values, u32 count,
                   int bits);
 
+  void sort_keys(const u64* keys, u64* sorted_keys, u32 count, int bits);
+
   void inclusive_sum(u32* values, u32 count);
 
  private:

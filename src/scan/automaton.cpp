@@ -1,0 +1,174 @@
+#include "scan/automaton.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <memory>
+#include <numeric>
+#include <utility>
+
+#include "core/parallel_sort.hpp"
+#include "core/placement.hpp"
+#include "core/prefetch.hpp"
+#include "wiremill/error.hpp"
+
+namespace wiremill::scanning {
+namespace {
+
+constexpr std::size_t word_padding = 16;
+constexpr u8 all_but_case = 0xdf;
+
+std::vector<u8> joined_bytes(const PatternList& patterns, bool ignore_case) {
+  std::vector<u8> bytes(patterns.total_bytes() + word_padding);
+  std::copy_n(patterns.bytes(0).begin(), patterns.total_bytes(), bytes.begin());
+  if (ignore_case)
+    std::ranges::transform(bytes, bytes.begin(), [](u8 byte) -> u8 { return lower_word(byte); });
+  return bytes;
+}
+
+Filter filter_of(std::size_t first_word, u32 words) {
+  return {.first_word = static_cast<u32>(first_word),
+          .shift = static_cast<u32>(32 - std::countr_zero(words))};
+}
+
+}  // namespace
+
+Automaton::Automaton(ThreadPool& pool, PatternList patterns, bool ignore_case)
+    : patterns_(std::move(patterns)) {
+  if (patterns_.size() == 0) throw UsageError("there are no patterns");
+  tables_.ignores_case = ignore_case;
+  const Rarity rarity(patterns_, ignore_case ? all_but_case : 0xff);
+  plan_ = make_plan(patterns_, rarity);
+  const std::size_t filter_words = place_filters();
+  const std::vector<u8> bytes = joined_bytes(patterns_, ignore_case);
+  std::vector<Tail> tails = choose_spans(pool, rarity, bytes);
+  const Forest forest = grow_forest(tails, bytes.data());
+  tables_.edge_slots = static_cast<u32>(2 * forest.edges.size());
+
+  const auto reserve = [&](std::size_t size) {
+    return std::exchange(table_bytes_, table_bytes_ + round_up(size, cache_line_bytes));
+  };
+  const std::size_t words_at = reserve(filter_words * sizeof(u32));
+  const std::size_t edges_at = reserve(tables_.edge_slots * sizeof(Edge));
+  const std::size_t nodes_at = reserve(forest.nodes.size() * sizeof(Node));
+  const std::size_t bytes_at = reserve(bytes.size());
+  block_ = std::make_shared<MemoryPool>()->allocate(table_bytes_);
+  auto* const words = reinterpret_cast<u32*>(block_.get() + words_at);
+  auto* const edges = reinterpret_cast<Edge*>(block_.get() + edges_at);
+  auto* const nodes = reinterpret_cast<Node*>(block_.get() + nodes_at);
+  auto* const pattern_bytes = reinterpret_cast<u8*>(block_.get() + bytes_at);
+  tables_.filter_words = words;
+  tables_.edges = edges;
+  tables_.nodes = nodes;
+  tables_.pattern_bytes = pattern_bytes;
+  std::ranges::copy(bytes, pattern_bytes);
+  std::ranges::copy(forest.nodes, nodes);
+  std::fill_n(words, filter_words, 0);
+  mark_filters(tails, words);
+  fill_edges(forest, edges);
+
+  for (const auto& [state, leaf] : tails) {
+    longest_ = larger<u32>(longest_, leaf.size);
+    if (leaf.is_repetitive)
+      repeats_.add(leaf.pattern, {reinterpret_cast<const char*>(pattern_bytes) + leaf.bytes_at, leaf.size});
+  }
+}
+
+/// Returns the words of all filters.
+std::size_t Automaton::place_filters() {
+  constexpr std::size_t min_span_words = 1024;
+  const u64 mask = tables_.ignores_case ? u64{all_but_case} * 0x0101'0101'0101'0101 : ~u64{0};
+  tables_.tier_count = static_cast<u32>(plan_.tiers.size());
+  std::vector<std::size_t> by_size(plan_.tiers.size());
+  std::iota(by_size.begin(), by_size.end(), 0);
+  std::ranges::sort(by_size, {}, [&](std::size_t index) { return plan_.tiers[index].filter_words; });
+  std::size_t words = 0;
+  for (const std::size_t index : by_size) {
+    const TierPlan& tier = plan_.tiers[index];
+    tables_.tiers[index] = {.gram_mask = mask & low_bytes(tier.gram_bytes),
+                            .front_mask = mask & low_bytes(tier.span()),
+                            .back_mask = tier.span() > 8 ? mask : 0,
+                            .stride = tier.stride,
+                            .span = tier.span(),
+                            .grams = filter_of(words, tier.filter_words)};
+    words += tier.filter_words;
+  }
+  tables_.spans = filter_of(words, std::bit_ceil(larger(patterns_.size() / 2, min_span_words)));
+  return words + tables_.spans.words();
+}
+
+u32 Automaton::tier_of(std::size_t length) const {
+  return std::ranges::upper_bound(plan_.tiers, length, {}, &TierPlan::shortest) - plan_.tiers.begin() - 1;
+}
+
+/// Returns the tails, sorted.
+std::vector<Tail> Automaton::choose_spans(ThreadPool& pool, const Rarity& rarity,
+                                          const std::vector<u8>& bytes) const {
+  constexpr std::size_t list_size = 8192;
+  std::vector<Tail> tails(patterns_.size());
+  std::vector<std::span<Tail>> lists(divide_up(tails.size(), list_size));
+  pool.for_each(lists.size(), [&](std::size_t list, unsigned) {
+    const std::size_t first = list * list_size;
+    lists[list] = std::span(tails).subspan(first, smaller(list_size, tails.size() - first));
+    Rarity::Odds odds;
+    for (std::size_t index = first; index < first + lists[list].size(); ++index) {
+      const std::string_view pattern = patterns_.bytes(index);
+      const auto bytes_at = static_cast<u32>(pattern.data() - patterns_.bytes(0).data());
+      const u32 tier_index = tier_of(pattern.size());
+      const Tier& tier = tables_.tiers[tier_index];
+      odds.assess(rarity, pattern);
+      const u32 span_at = odds.rarest_span(plan_.tiers[tier_index].gram_bytes, tier.stride).at;
+      tails[index] = {.state = key_from_root(tier_index, tier, load_word(&bytes[bytes_at + span_at])),
+                      .leaf = {.next = no_node,
+                               .pattern = static_cast<u32>(index),
+                               .offset = -static_cast<i32>(span_at),
+                               .bytes_at = bytes_at,
+                               .size = static_cast<u32>(pattern.size()),
+                               .is_repetitive = is_repetitive(pattern, span_at,
+                                                              tier.front_mask & low_bytes(automaton_depth))}};
+    }
+  });
+  std::vector<Tail> sorted;
+  parallel_sort(pool, lists, sorted);
+  return sorted;
+}
+
+void Automaton::mark_filters(std::span<const Tail> tails, u32* words) {
+  const auto set = [words](Mark mark) { words[mark.word] |= mark.bits; };
+  for (const auto& [state, leaf] : tails) {
+    const Tier& tier = tables_.tiers[tier_of(leaf.size)];
+    const auto span_at = static_cast<u32>(-leaf.offset);
+    const u8* const span = tables_.pattern_bytes + leaf.bytes_at + span_at;
+    for (u32 gram = 0; gram < tier.stride; ++gram) set(tier.mark_of_gram(load_word(span + gram)));
+    set(tier.mark_of_span(tables_.spans, load_word(span), load_word(span + larger(tier.span, 8U) - 8)));
+    tables_.reach = larger(tables_.reach, span_at + tier.stride - 1);
+  }
+}
+
+void Automaton::fill_edges(const Forest& forest, Edge* edges) const {
+  constexpr std::size_t ahead = 16;
+  std::uninitialized_fill_n(edges, tables_.edge_slots, Edge{});
+  for (std::size_t index = 0; index < forest.edges.size(); ++index) {
+    if (index + ahead < forest.edges.size())
+      prefetch(edges[tables_.first_slot(forest.edges[index + ahead].first)]);
+    const auto [key, node] = forest.edges[index];
+    edges[tables_.slot_of(key)] = {
+        .key_low = static_cast<u32>(key), .key_high = static_cast<u32>(key >> 32), .node = node};
+  }
+}
+
+Tables Automaton::tables_on_gpu(Resources& resources) const {
+  const std::scoped_lock lock(upload_mutex_);
+  if (!gpu_block_) gpu_block_ = copy_to(Device::gpu, resources, block_.get(), table_bytes_);
+  const auto move = [&]<class T>(const T*& table) {
+    table = reinterpret_cast<const T*>(gpu_block_.get() +
+                                       (reinterpret_cast<const std::byte*>(table) - block_.get()));
+  };
+  Tables tables = tables_;
+  move(tables.filter_words);
+  move(tables.edges);
+  move(tables.nodes);
+  move(tables.pattern_bytes);
+  return tables;
+}
+
+}  // namespace wiremill::scanning

@@ -1,0 +1,102 @@
+// Highway compiles this file once for each instruction set.
+#include "scan/cpu/gram_filter.hpp"
+
+#include <array>
+#include <cstring>
+
+#include "core/prefetch.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "scan/cpu/gram_filter.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace wiremill::scanning::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Words = hn::CappedTag<u32, 16>;
+using Vector = hn::Vec<Words>;
+
+HWY_INLINE Vector load(const u8* bytes) {
+  Vector words;
+  // The narrowest target would load a word as if it were aligned.
+  alignas(64) std::array<u32, hn::MaxLanes(Words())> copy;
+  if constexpr (HWY_TARGET == HWY_SCALAR) {
+    std::memcpy(copy.data(), bytes, sizeof copy);
+    words = hn::Load(Words(), copy.data());
+  } else {
+    words = hn::LoadU(Words(), reinterpret_cast<const u32*>(bytes));
+  }
+  return words;
+}
+
+/// Tier::mark_of_gram and Mark::is_in, for a vector of grams.
+template <u32 Step, bool IsLong>
+void filter(const Tier& tier, const u32* filter_words, const u8* bytes, u32 groups, u64* passed) {
+  constexpr std::size_t prefetch_distance = 8192;
+  const Words words;
+  const hn::RebindToSigned<Words> indexes;
+  const std::size_t lanes = hn::Lanes(words);
+  const Vector low_mask = hn::Set(words, static_cast<u32>(tier.gram_mask));
+  const Vector high_mask = hn::Set(words, static_cast<u32>(tier.gram_mask >> 32));
+  const Vector shift = hn::Set(words, tier.grams.shift);
+  const Vector bit_mask = hn::Set(words, 31);
+  filter_words += tier.grams.first_word;
+  for (u32 group = 0; group < groups; ++group) {
+    for (std::size_t line = 0; line < Step; ++line)
+      prefetch_ahead(bytes + line * cache_line_bytes, prefetch_distance);
+    u64 bits = 0;
+#pragma GCC unroll 8
+    for (std::size_t first = 0; first < grams_per_group; first += lanes, bytes += Step * lanes) {
+      Vector low = load(bytes);
+      Vector high = load(bytes + (Step == 4 ? 4 : 4 * lanes));
+#if HWY_TARGET != HWY_SCALAR
+      if constexpr (Step == 8) {
+        const Vector first_half = low;
+        low = hn::ConcatEven(words, high, first_half);
+        high = hn::ConcatOdd(words, high, first_half);
+      }
+#endif
+      Vector hash = hn::Add(hn::Mul(hn::And(low, low_mask), hn::Set(words, Tier::low_factor)),
+                            hn::Set(words, Tier::addend));
+      if constexpr (IsLong)
+        hash = hn::Add(hash, hn::Mul(hn::And(high, high_mask), hn::Set(words, Tier::high_factor)));
+      const Vector word = hn::GatherIndex(words, filter_words, hn::BitCast(indexes, hn::Shr(hash, shift)));
+      const Vector both = hn::And(hn::Shl(word, hn::And(hash, bit_mask)),
+                                  hn::Shl(word, hn::And(hn::ShiftRight<5>(hash), bit_mask)));
+      u64 found = 0;
+      hn::StoreMaskBits(indexes, hn::Lt(hn::BitCast(indexes, both), hn::Zero(indexes)),
+                        reinterpret_cast<u8*>(&found));
+      bits |= found << first;
+    }
+    passed[group] = bits;
+  }
+}
+
+void filter_any(const Tier& tier, const u32* filter_words, const u8* bytes, u32 groups, u64* passed) {
+  const bool is_long = tier.gram_mask >> 32 != 0;
+  if (gram_step(tier) == 8) {
+    (is_long ? filter<8, true> : filter<8, false>)(tier, filter_words, bytes, groups, passed);
+  } else {
+    (is_long ? filter<4, true> : filter<4, false>)(tier, filter_words, bytes, groups, passed);
+  }
+}
+
+}  // namespace
+}  // namespace wiremill::scanning::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace wiremill::scanning::cpu {
+
+HWY_EXPORT(filter_any);
+
+void filter_grams(const Tier& tier, const u32* filter_words, const u8* bytes, u32 groups, u64* passed) {
+  HWY_DYNAMIC_DISPATCH(filter_any)(tier, filter_words, bytes, groups, passed);
+}
+
+}  // namespace wiremill::scanning::cpu
+#endif

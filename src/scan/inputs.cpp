@@ -1,0 +1,153 @@
+#include "scan/inputs.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "capture/format.hpp"
+#include "core/decompress.hpp"
+#include "wiremill/error.hpp"
+
+namespace wiremill::scanning {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view standard_input = "standard input";
+
+class Lister {
+ public:
+  Lister(const std::stop_token& stop, CaptureReport& report) : stop_(stop), report_(report) {}
+
+  void add(std::span<const std::byte> bytes) {
+    inputs.push_back({.name = "<bytes>", .source = open_memory(bytes)});
+  }
+
+  static void add(const LiveInput& /*input*/) { throw UsageError("an interface cannot be scanned"); }
+
+  void add(const fs::path& path) {
+    std::error_code error;
+    if (path == "-") {
+      inputs.push_back({.name = std::string(standard_input), .source = open_path(path, stop_)});
+    } else if (fs::is_directory(path, error)) {
+      add_folder(path);
+    } else {
+      inputs.push_back({.name = path});
+    }
+    if (error == std::errc::no_such_file_or_directory) ++missing;
+  }
+
+  void note_what_was_left() const {
+    if (left_.empty()) return;
+    const std::string more = left_.size() == 1 ? "" : fmt::format(" and {} more", left_.size() - 1);
+    report_.notes.push_back(fmt::format(
+        "not scanned, as a link to a folder, a pipe, a socket or a device: {}{}", left_.front(), more));
+  }
+
+  std::vector<Input> inputs;
+  std::size_t missing = 0;
+
+ private:
+  // NOLINTNEXTLINE(misc-no-recursion): links to folders are not followed, and the system limits a path's
+  // depth.
+  void add_folder(const fs::path& folder) {
+    if (stop_.stop_requested()) throw Cancelled();
+    // A path object is slow to copy and to compare.
+    std::vector<std::pair<std::string, bool>> entries;
+    std::error_code error;
+    for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+      std::error_code unknown;  // Opening it will give the reason.
+      const bool is_folder = entry->is_directory(unknown);
+      if (is_folder ? entry->is_symlink(unknown) : entry->is_other(unknown)) {
+        left_.push_back(entry->path());
+      } else {
+        entries.emplace_back(entry->path(), is_folder);
+      }
+    }
+    if (error) report_.damage.push_back({.path = folder, .reason = "cannot list: " + error.message()});
+    std::ranges::sort(entries);
+    for (auto& [path, is_folder] : entries) {
+      if (is_folder) {
+        add_folder(path);
+      } else {
+        inputs.push_back({.name = std::move(path)});
+      }
+    }
+  }
+
+  const std::stop_token& stop_;
+  CaptureReport& report_;
+  std::vector<std::string> left_;
+};
+
+using Header = std::array<u8, capture::file_header_bytes>;
+
+bool starts_capture(const Header& header) {
+  return capture::recognise_pcap(header) || capture::recognise_pcapng(header);
+}
+
+/// It works on a copy of the first bytes, because a pipe must keep them if they are no capture.
+bool is_compressed_capture(ByteSource& source, Header header, std::optional<u64> size) {
+  constexpr u64 longest_first_block = 5 << 20;  // lz4's.
+  constexpr u64 usual_first_block = 256 << 10;
+  if (!looks_compressed(header)) return false;
+  for (const u64 bytes : {usual_first_block, longest_first_block}) {
+    std::vector<u8> start(smaller(bytes, size.value_or(bytes)));
+    start.resize(source.peek(start));
+    try {
+      return decompressed(open_memory(std::as_bytes(std::span(start))))->peek(header) == header.size() &&
+             starts_capture(header);
+    } catch (const FormatError&) {
+      if (start.size() < bytes) break;
+    }
+  }
+  return false;
+}
+
+void probe(Input& input, bool finds_captures, const std::stop_token& stop) {
+  const bool is_file = !input.source;
+  if (is_file) input.source = open_path(input.name, stop);
+  const RandomAccess* const file = input.source->random_access();
+  Header header{};
+  const std::size_t present = input.source->peek(header);
+  if (file != nullptr && (file->size() != 0 || present == 0)) input.size = file->size();
+  input.is_capture = finds_captures && present == header.size() &&
+                     (starts_capture(header) || is_compressed_capture(*input.source, header, input.size));
+  if (is_file && file != nullptr) input.source.reset();
+}
+
+}  // namespace
+
+std::vector<Input> list_inputs(ThreadPool& pool, const std::vector<CaptureInput>& named, bool finds_captures,
+                               const std::stop_token& stop, CaptureReport& report) {
+  if (named.empty()) throw UsageError("there is nothing to scan");
+  Lister lister(stop, report);
+  for (const CaptureInput& input : named) std::visit([&](const auto& item) { lister.add(item); }, input);
+  if (lister.missing == named.size()) throw IoError(lister.inputs.front().name + ": cannot open", ENOENT);
+  if (std::ranges::count(lister.inputs, standard_input, &Input::name) > 1)
+    throw UsageError("standard input can be read only once");
+  lister.note_what_was_left();
+
+  std::vector<std::string> failures(lister.inputs.size());
+  pool.for_each(failures.size(), [&](std::size_t index, unsigned) {
+    if (stop.stop_requested()) throw Cancelled();
+    try {
+      probe(lister.inputs[index], finds_captures, stop);
+    } catch (const IoError& error) {
+      failures[index] = error.what();
+    }
+  });
+  std::vector<Input> inputs;
+  for (std::size_t index = 0; Input& input : lister.inputs) {
+    if (std::string& failure = failures[index++]; failure.empty()) {
+      report.paths.push_back(input.name);
+      inputs.push_back(std::move(input));
+    } else {
+      report.damage.push_back({.path = input.name, .reason = std::move(failure)});
+    }
+  }
+  return inputs;
+}
+
+}  // namespace wiremill::scanning

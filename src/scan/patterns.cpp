@@ -1,0 +1,170 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <optional>
+#include <utility>
+
+#include "core/byte_source.hpp"
+#include "core/text.hpp"
+#include "wiremill/error.hpp"
+#include "wiremill/matcher.hpp"
+
+namespace wiremill {
+namespace {
+
+constexpr std::string_view hex_prefix = "hex:";
+constexpr std::string_view text_prefix = "text:";
+constexpr std::string_view name_prefix = "name:";
+constexpr std::size_t max_name_bytes = 1024;
+
+bool is_readable(std::string_view bytes) {
+  bool is_ascii = true;
+  for (const u8 byte : bytes) {
+    if ((byte < ' ' && byte != '\t') || byte == 0x7f) return false;
+    is_ascii = is_ascii && byte < 0x80;
+  }
+  return is_ascii || is_utf8(bytes);
+}
+
+bool take_prefix(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+bool is_space(char c) { return c == ' ' || c == '\t'; }
+
+void decode_hex(std::string_view digits, std::string& bytes) {
+  bytes.clear();
+  for (std::size_t at = 0; at < digits.size(); ++at) {
+    if (is_space(digits[at])) continue;
+    const std::string_view pair = digits.substr(at++, 2);
+    u8 byte = 0;
+    if (pair.size() < 2 || std::from_chars(pair.begin(), pair.end(), byte, 16).ptr != pair.end()) {
+      throw UsageError(fmt::format(
+          "'{}' is not a pair of hex digits; to look for this very text, put text: before it", pair));
+    }
+    bytes += static_cast<char>(byte);
+  }
+}
+
+/// Takes "name:NAME " off a line that goes on with "text:" or "hex:".
+std::string_view take_name(std::string_view& line) {
+  if (!line.starts_with(name_prefix)) return {};
+  for (std::size_t at = name_prefix.size() + 1; at < line.size(); ++at) {
+    const std::string_view rest = line.substr(at);
+    if (!is_space(line[at - 1]) || !(rest.starts_with(text_prefix) || rest.starts_with(hex_prefix))) continue;
+    return trimmed(std::exchange(line, rest).substr(name_prefix.size(), at - name_prefix.size()));
+  }
+  return {};
+}
+
+/// A hash set of lines. The standard one would take longer than compiling them.
+class SeenLines {
+ public:
+  explicit SeenLines(std::size_t most) : slots_(std::bit_ceil(most + most / 2 + 1)) {}
+
+  bool insert(std::string_view line) {
+    for (std::size_t at = std::hash<std::string_view>()(line);; ++at) {
+      std::string_view& slot = slots_[at & (slots_.size() - 1)];
+      if (slot == line) return false;
+      if (!slot.empty()) continue;
+      slot = line;
+      return true;
+    }
+  }
+
+ private:
+  std::vector<std::string_view> slots_;
+};
+
+bool ends_line(char c) { return c == '\n' || c == '\r'; }
+
+}  // namespace
+
+void PatternList::add(std::string_view bytes, std::string_view name) {
+  if (bytes.empty()) throw UsageError("a pattern is empty");
+  if (bytes.size() > max_pattern_bytes)
+    throw UsageError(
+        fmt::format("a pattern has {} bytes, and the limit is {}", bytes.size(), max_pattern_bytes));
+  if (name.size() > max_name_bytes || !is_readable(name))
+    throw UsageError(fmt::format("a name must be UTF-8 text of at most {} bytes", max_name_bytes));
+  if (size() == max_patterns) throw UsageError(fmt::format("there are more than {} patterns", max_patterns));
+  if (larger(bytes_.size() + bytes.size(), names_.size() + name.size()) > max_pattern_list_bytes)
+    throw UsageError("the patterns together exceed 2 GiB");
+  bytes_ += bytes;
+  names_ += name;
+  places_.push_back({.bytes = static_cast<u32>(bytes_.size()), .name = static_cast<u32>(names_.size())});
+}
+
+void PatternList::append_label(std::string& text, std::size_t index) const {
+  if (const u32 name = places_[index].name; name != places_[index + 1].name) {
+    text.append(names_, name, places_[index + 1].name - name);
+  } else if (is_readable(bytes(index))) {
+    text += bytes(index);
+  } else {
+    text += hex_prefix;
+    std::size_t at = text.size();
+    text.resize(at + 2 * bytes(index).size());
+    for (const u8 byte : bytes(index)) at = write_hex(&text[at], byte) - text.data();
+  }
+}
+
+std::string PatternList::label(std::size_t index) const {
+  std::string text;
+  append_label(text, index);
+  return text;
+}
+
+PatternList PatternList::parse(std::string_view text, std::string_view source) {
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    throw FormatError(fmt::format("{}: this is UTF-16 text; save the list as UTF-8", source));
+  SeenLines seen(smaller<std::size_t>(std::ranges::count_if(text, ends_line), max_patterns) + 1);
+  PatternList list;
+  std::string decoded;
+  for (u64 number = 1; !text.empty(); ++number) {
+    // On every line, because lists are often joined with cat.
+    take_prefix(text, "\xef\xbb\xbf");
+    std::string_view line(text.begin(), std::ranges::find_if(text, ends_line));
+    text.remove_prefix(line.size());
+    take_prefix(text, "\r");
+    take_prefix(text, "\n");
+    if (std::ranges::all_of(line, is_space) || !seen.insert(line)) continue;
+    try {
+      const std::string_view name = take_name(line);
+      if (!take_prefix(line, text_prefix) && take_prefix(line, hex_prefix)) {
+        decode_hex(line, decoded);
+        line = decoded;
+      }
+      list.add(line, name);
+    } catch (const UsageError& error) {
+      throw FormatError(fmt::format("{}: line {}: {}", source, number, error.what()));
+    }
+  }
+  if (list.size() == 0) throw FormatError(fmt::format("{}: there are no patterns", source));
+  return list;
+}
+
+PatternList PatternList::read(const std::filesystem::path& path) {
+  constexpr std::size_t max_file_bytes = 2 * max_pattern_list_bytes;
+  constexpr std::size_t block_bytes = 1 << 20;
+  std::string text;
+  try {
+    const std::unique_ptr<ByteSource> source = open_path(path, {});
+    const u64 known_size = source->random_access() != nullptr ? source->random_access()->size() : 0;
+    for (std::size_t count = 1; count != 0;) {
+      if (larger<u64>(known_size, text.size()) > max_file_bytes)
+        throw FormatError(path.string() + ": a list of patterns may not exceed 4 GiB");
+      text.resize(text.size() + block_bytes);
+      count = source->read({reinterpret_cast<u8*>(text.data()) + text.size() - block_bytes, block_bytes});
+      text.resize(text.size() - block_bytes + count);
+    }
+  } catch (const IoError& error) {
+    throw IoError(path.string() + ": cannot read", error.number());
+  }
+  return parse(text, path.string());
+}
+
+}  // namespace wiremill

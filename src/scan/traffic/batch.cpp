@@ -1,0 +1,79 @@
+#include "scan/traffic/batch.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+#include <utility>
+
+namespace wiremill::scanning {
+namespace {
+
+constexpr packet::DecodeOptions decode_options;
+
+/// Returns whether the frame is whole. If it is, its segment is in the list, or its bytes are in the tally.
+__attribute__((always_inline)) inline bool take_frame(const u8* bytes, const packet::Frame& frame, u64 record,
+                                                      std::vector<Segment>& segments, Tally& tally) {
+  bool is_whole = true;
+  packet::decode(
+      bytes, frame, decode_options,
+      [&](const packet::Packet& packet, packet::Datagrams datagrams) __attribute__((always_inline)) {
+        is_whole = !datagrams.any();
+        if (!is_whole) return;
+        if (const auto segment = segment_of(packet, bytes, frame, record, tally))
+          segments.push_back(*segment);
+      },
+      packet::Sides::as_sent);
+  return is_whole;
+}
+
+}  // namespace
+
+void Batch::collect(const capture::Part& part, Tally& tally) {
+  thread_local std::vector<Segment> unsorted;
+  unsorted.clear();
+  fragments.clear();
+  joined_.clear();
+  end_record = first_record = part.first_record;
+  for (const packet::Frame& frame : part.frames) {
+    const u8* const bytes = part.bytes + frame.offset;
+    if (!take_frame(bytes, frame, end_record, unsorted, tally))
+      fragments.push_back(
+          {.frame = frame, .record = end_record, .bytes = {bytes, bytes + frame.captured_bytes}});
+    ++end_record;
+  }
+  std::size_t payload_bytes = 0;
+  for (const Segment& segment : unsorted) payload_bytes += segment.payload.captured;
+  if (payloads_.size() < payload_bytes) payloads_ = std::vector<u8>(payload_bytes + payload_bytes / 8);
+  for (u8* out = payloads_.data(); Segment& segment : unsorted) {
+    Stretch& payload = segment.payload;
+    out = std::copy_n(std::exchange(payload.bytes, out), payload.captured, out);
+  }
+  sort(unsorted);
+}
+
+void Batch::add(std::vector<OwnFrame> joined, Tally& tally) {
+  if (joined.empty()) return;
+  std::vector<Segment> all = segments_;
+  for (OwnFrame& own : joined) {
+    if (!take_frame(own.bytes.data(), own.frame, own.record, all, tally))
+      tally.lose(Loss::not_decoded, own.frame.wire_bytes);
+    joined_.push_back(std::move(own));
+  }
+  std::ranges::stable_sort(all, {}, [](const Segment& segment) { return segment.payload.record; });
+  sort(all);
+}
+
+void Batch::sort(std::span<const Segment> segments) {
+  std::array<u32, stream_partitions + 1> next{};
+  weight = 0;
+  for (const Segment& segment : segments) {
+    ++next[segment.partition + 1];
+    weight += weight_of(segment);
+  }
+  std::partial_sum(next.begin(), next.end(), next.begin());
+  starts_ = next;
+  segments_.resize(segments.size());
+  for (const Segment& segment : segments) segments_[next[segment.partition]++] = segment;
+}
+
+}  // namespace wiremill::scanning

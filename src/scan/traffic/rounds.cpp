@@ -1,0 +1,195 @@
+#include "scan/traffic/rounds.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include "core/parallel_sort.hpp"
+
+namespace wiremill::scanning {
+
+class TrafficRound final : public Round {
+ public:
+  struct Entry {
+    u64 order;
+    u32 partition;
+    u32 chunk;
+
+    auto operator<=>(const Entry&) const = default;
+  };
+
+  void read(u64 at, std::span<u8> into) const override {
+    // Payloads are short and lie apart, so they are listed first, and then fetched ahead of the copy.
+    constexpr std::size_t ahead = 8;
+    constexpr std::size_t most_prefetched = 512;
+    thread_local std::vector<std::span<const u8>> pieces;
+    pieces.clear();
+    split(at, into, [&](std::size_t item, u64 from, std::span<u8> share) {
+      if (item + ahead < entries.size()) prefetch(chunk_of(item + ahead));
+      partitions[entries[item].partition].visit(chunk_of(item), from, share.size(),
+                                                [&](std::span<const u8> piece) { pieces.push_back(piece); });
+    });
+    u8* out = into.data();
+    for (std::size_t index = 0; index < pieces.size(); ++index) {
+      const std::span<const u8> coming = pieces[smaller(index + ahead, pieces.size() - 1)];
+      for (std::size_t line = 0; line < smaller(coming.size(), most_prefetched); line += cache_line_bytes)
+        prefetch_far(&coming[line]);
+      out = std::ranges::copy(pieces[index], out).out;
+    }
+  }
+
+  [[nodiscard]] std::optional<Origin> origin_of(std::size_t item, u64 byte) const override {
+    return Origin{.key = &chunk_of(item).key,
+                  .time = partitions[entries[item].partition].time_at(chunk_of(item), byte)};
+  }
+
+  [[nodiscard]] const Chunks::Chunk& chunk_of(std::size_t item) const {
+    return partitions[entries[item].partition].all()[entries[item].chunk];
+  }
+
+  std::vector<std::shared_ptr<Batch>> batches;
+  std::array<Chunks, stream_partitions> partitions;
+  std::array<std::vector<Entry>, stream_partitions> unsorted;
+  /// One for each item.
+  std::vector<Entry> entries;
+};
+
+namespace {
+
+constexpr std::size_t fragments_share = 16;
+
+u64 record_of(const Segment& segment) { return segment.payload.record; }
+
+}  // namespace
+
+TrafficRounds::TrafficRounds(const Job& job, TrafficMemory& memory, capture::Reader& reader, u32 input,
+                             std::size_t budget)
+    : job_(job),
+      memory_(memory),
+      reader_(reader),
+      input_(input),
+      defragmenter_(budget / fragments_share, tally_) {
+  const u64 seed = random_hash_seed();
+  for (u32 index = 0; index < stream_partitions; ++index)
+    partitions_.emplace_back((budget - budget / fragments_share) / stream_partitions,
+                             job.automaton.longest() - 1, seed);
+}
+
+Tally TrafficRounds::tally() const {
+  Tally sum = tally_;
+  for (const Reassembler& partition : partitions_) sum.add(partition.tally());
+  return sum;
+}
+
+void TrafficRounds::read_more() {
+  std::mutex mutex;
+  std::vector<std::shared_ptr<Batch>> fresh;
+  const u64 wanted = job_.limits.traffic_round_bytes;
+  has_read_all_ =
+      !reader_.read_bytes(wanted - weight_ + wanted / 8, [&](const capture::Part& part, unsigned) {
+        std::shared_ptr<Batch> batch = memory_.batches.take();
+        Tally tally;
+        batch->collect(part, tally);
+        const std::scoped_lock lock(mutex);
+        tally_.add(tally);
+        fresh.push_back(std::move(batch));
+      });
+  std::ranges::sort(fresh, {}, &Batch::first_record);
+  for (std::shared_ptr<Batch>& batch : fresh) {
+    if (!batch->fragments.empty()) batch->add(defragmenter_.take(std::move(batch->fragments)), tally_);
+    weight_ += batch->weight;
+    if (batch->weight != 0) batches_.push_back(std::move(batch));
+  }
+  if (!has_read_all_) return;
+  Batch& last = *batches_.emplace_back(std::make_shared<Batch>());
+  last.first_record = reader_.records_read();
+  last.end_record = last.first_record + 1;
+  last.add(defragmenter_.finish(last.first_record), tally_);
+  weight_ += last.weight;
+}
+
+u64 TrafficRounds::take_batches(TrafficRound& round) {
+  u64 room = job_.limits.traffic_round_bytes;
+  for (; !batches_.empty() && batches_.front()->weight < room; batches_.pop_front()) {
+    room -= batches_.front()->weight;
+    weight_ -= batches_.front()->weight;
+    round.batches.push_back(batches_.front());
+  }
+  if (batches_.empty()) return ~u64{0};
+
+  Batch& shared = *round.batches.emplace_back(batches_.front());
+  std::vector<std::pair<u64, u64>> weights;
+  for (const Segment& segment : shared.all_segments()) {
+    if (record_of(segment) >= next_record_)
+      weights.emplace_back(record_of(segment), Batch::weight_of(segment));
+  }
+  std::ranges::sort(weights);
+  u64 taken = 0;
+  u64 end = 0;
+  for (const auto& [record, weight] : weights) {
+    if (taken >= room && record >= end) break;
+    taken += weight;
+    end = record + 1;
+  }
+  shared.weight -= taken;
+  weight_ -= taken;
+  return end;
+}
+
+void TrafficRounds::reassemble(TrafficRound& round, u64 begin, u64 end, bool is_last) {
+  constexpr std::size_t ahead = 8;
+  const auto run = [&](std::size_t partition, unsigned) {
+    thread_local std::vector<const Segment*> segments;
+    segments.clear();
+    for (std::size_t index = 0; index < round.batches.size(); ++index) {
+      if (index + ahead < round.batches.size()) round.batches[index + ahead]->prefetch_segments(partition);
+      const Batch& batch = *round.batches[index];
+      const bool is_whole = batch.first_record >= begin && batch.end_record <= end;
+      for (const Segment& segment : batch.segments(partition)) {
+        if (is_whole || (record_of(segment) >= begin && record_of(segment) < end))
+          segments.push_back(&segment);
+      }
+    }
+    Chunks& chunks = round.partitions[partition];
+    chunks.clear();
+    partitions_[partition].run(segments, is_last, chunks);
+    std::vector<TrafficRound::Entry>& entries = round.unsorted[partition];
+    entries.clear();
+    for (const Chunks::Chunk& chunk : chunks.all())
+      entries.push_back({.order = chunk.order,
+                         .partition = static_cast<u32>(partition),
+                         .chunk = static_cast<u32>(entries.size())});
+  };
+  job_.resources.pool.for_each(stream_partitions, run);
+}
+
+void TrafficRounds::list_items(TrafficRound& round) const {
+  constexpr std::size_t list_size = 4096;
+  ThreadPool& pool = job_.resources.pool;
+  parallel_sort<TrafficRound::Entry>(pool, {round.unsorted.begin(), round.unsorted.end()}, round.entries);
+  round.items.resize(round.entries.size());
+  pool.for_each(divide_up(round.items.size(), list_size), [&](std::size_t list, unsigned) {
+    for (std::size_t item = list * list_size; item < smaller(round.items.size(), (list + 1) * list_size);
+         ++item) {
+      const Chunks::Chunk& chunk = round.chunk_of(item);
+      round.items[item] = {.size = chunk.size, .offset = chunk.offset, .seen = chunk.seen, .input = input_};
+    }
+  });
+  round.size = 0;
+  for (Item& item : round.items) item.at = std::exchange(round.size, round.size + item.size);
+  round.owned = round.size;
+}
+
+std::shared_ptr<const Round> TrafficRounds::next() {
+  if (has_ended_) return nullptr;
+  while (!has_read_all_ && weight_ < job_.limits.traffic_round_bytes) read_more();
+  const std::shared_ptr<TrafficRound> round =
+      memory_.rounds.take([](TrafficRound& spent) { spent.batches.clear(); });
+  const u64 end = take_batches(*round);
+  has_ended_ = batches_.empty();
+  reassemble(*round, std::exchange(next_record_, end), end, has_ended_);
+  list_items(*round);
+  return round;
+}
+
+}  // namespace wiremill::scanning

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "packet/decode.hpp"
+
+namespace wiremill::scanning {
+
+/// Why bytes of a capture were not scanned.
+enum class Loss : u8 { not_captured, missing_from_stream, missing_fragments, other_protocol, not_decoded };
+
+inline constexpr std::array<std::string_view, 5> loss_names{
+    "not_captured", "missing_from_stream", "missing_fragments", "other_protocol", "not_decoded"};
+
+struct Tally {
+  std::array<u64, loss_names.size()> lost{};
+  u64 resent = 0;
+  u64 streams_forgotten = 0;
+
+  void lose(Loss loss, u64 bytes) { lost[static_cast<u8>(loss)] += bytes; }
+
+  void add(const Tally& other) {
+    for (std::size_t loss = 0; loss < lost.size(); ++loss) lost[loss] += other.lost[loss];
+    resent += other.resent;
+    streams_forgotten += other.streams_forgotten;
+  }
+};
+
+/// Payload bytes that one packet brought.
+struct Stretch {
+  const u8* bytes;
+  u32 captured;
+  /// As sent, so at least `captured`.
+  u32 length;
+  Nanoseconds time;
+  u64 record;
+
+  [[nodiscard]] Stretch cut(u32 from, u32 to) const {
+    const u32 first = smaller(from, captured);
+    return {.bytes = bytes + first,
+            .captured = smaller(to, captured) - first,
+            .length = to - from,
+            .time = time,
+            .record = record};
+  }
+};
+
+/// Streams are spread over this many partitions, whatever the number of threads.
+inline constexpr u32 stream_partitions = 64;
+
+/// A TCP segment or a UDP datagram. The sender is the key's side 0.
+struct Segment {
+  packet::FlowKey key;
+  Stretch payload;
+  u32 sequence;
+  u8 tcp_flags;
+  u8 partition;
+};
+
+/// Nothing if the packet has no part in any stream. What it brought is then in the tally.
+__attribute__((always_inline)) inline std::optional<Segment> segment_of(const packet::Packet& packet,
+                                                                        const u8* bytes,
+                                                                        const packet::Frame& frame,
+                                                                        u64 record, Tally& tally) {
+  const auto& [key, seen] = packet;
+  if (seen.skip != packet::Skip::none) {
+    tally.lose(Loss::not_decoded, frame.wire_bytes);
+    return std::nullopt;
+  }
+  if (seen.payload_bytes == 0 &&
+      (seen.tcp_flags & (packet::tcp::syn | packet::tcp::fin | packet::tcp::rst)) == 0)
+    return std::nullopt;
+  if (key.protocol() != packet::protocol::udp && !seen.has(packet::trait::sequenced)) {
+    tally.lose(key.protocol() == packet::protocol::tcp ? Loss::not_decoded : Loss::other_protocol,
+               seen.payload_bytes);
+    return std::nullopt;
+  }
+  const u32 payload_at = smaller<u32>(seen.payload_at, frame.captured_bytes);
+  // A fixed seed, because memory is shared out by partition, and results must not vary.
+  return Segment{.key = key,
+                 .payload = {.bytes = bytes + payload_at,
+                             .captured = smaller(seen.payload_bytes, frame.captured_bytes - payload_at),
+                             .length = seen.payload_bytes,
+                             .time = frame.time,
+                             .record = record},
+                 .sequence = seen.sequence,
+                 .tcp_flags = seen.tcp_flags,
+                 .partition = static_cast<u8>(key.hash(0) % stream_partitions)};
+}
+
+}  // namespace wiremill::scanning

@@ -1,0 +1,110 @@
+// From a place that the gram filter has passed to its matches, on either device.
+#pragma once
+
+#include <cstring>
+
+#include "scan/tables.hpp"
+
+namespace wiremill::scanning {
+
+/// The GPU has no unaligned loads, so there the two aligned words around these eight bytes must exist.
+WIREMILL_HD_INLINE u64 load_word(const u8* bytes) {
+#ifdef __CUDA_ARCH__
+  const auto misalignment = static_cast<u32>(reinterpret_cast<std::uintptr_t>(bytes) % 8);
+  const auto* words = reinterpret_cast<const u64*>(bytes - misalignment);
+  return __ldg(words) >> 8 * misalignment | __ldg(words + 1) << (63 - 8 * misalignment) << 1;
+#else
+  u64 word;
+  std::memcpy(&word, bytes, sizeof word);
+  return word;
+#endif
+}
+
+/// Lower-cases each of eight bytes that is an ASCII letter.
+WIREMILL_HD_INLINE u64 lower_word(u64 word) {
+  constexpr u64 ones = 0x0101'0101'0101'0101;
+  const u64 ascii = word & 0x7f * ones;
+  const u64 capitals = (ascii + (0x80 - 'A') * ones) & ~(ascii + (0x7f - 'Z') * ones) & ~word & 0x80 * ones;
+  return word | capitals >> 2;
+}
+
+/// What one search looks at. It needs no padding.
+struct Text {
+  const u8* bytes = nullptr;
+  u32 size = 0;
+  /// Only matches that start before this are wanted.
+  u32 owned = 0;
+
+  /// Zeros stand for what lies past the end.
+  [[nodiscard]] WIREMILL_HD_INLINE u64 word_at(u32 at) const {
+    if (at >= 8 && at + 16 <= size) [[likely]]
+      return load_word(bytes + at);
+    u64 word = 0;
+    for (u32 index = 0; index < 8 && at + index < size; ++index) word |= u64{bytes[at + index]} << 8 * index;
+    return word;
+  }
+
+  /// The text from `begin` on, that owns what starts before `end`.
+  [[nodiscard]] Text part(u32 begin, u32 end, u32 longest) const {
+    return {.bytes = bytes + begin, .size = smaller(size, end + longest - 1) - begin, .owned = end - begin};
+  }
+
+  /// Grams from here on belong to no wanted match.
+  [[nodiscard]] WIREMILL_HD u32 last_gram(const Tables& tables) const {
+    return smaller(size, owned + tables.reach);
+  }
+};
+
+/// Whether the span of some pattern of the tier may start at `at`, which may have wrapped below zero.
+WIREMILL_HD_INLINE bool may_start_span(const Tables& tables, const Tier& tier, const Text& text, u32 at) {
+  if (at >= text.size) return false;
+  const u64 back = tier.span > 8 ? text.word_at(at + tier.span - 8) : 0;
+  return tier.mark_of_span(tables.spans, text.word_at(at), back).is_in(tables.filter_words);
+}
+
+/// Of a repetitive pattern, only this much is compared on either side of the span's start.
+inline constexpr u32 glance_bytes = 64;
+
+/// Compares outwards from the span. A comparison then ends where the span's bytes come again in the text and
+/// not in the pattern, so all of them together read each byte a few times at most.
+WIREMILL_HD_INLINE bool tail_matches(const Tables& tables, const Node& leaf, const Text& text, u32 start) {
+  const auto differs = [&](u32 at, u32 count) {
+    const u64 word = text.word_at(start + at);
+    const u64 expected = load_word(tables.pattern_bytes + leaf.bytes_at + at);
+    return (((tables.ignores_case ? lower_word(word) : word) ^ expected) & low_bytes(count)) != 0;
+  };
+  const auto middle = static_cast<u32>(-leaf.offset);
+  const u32 distance = leaf.is_repetitive ? glance_bytes : leaf.size;
+  const u32 end = smaller<u32>(leaf.size, middle + distance);
+  for (u32 at = middle; at < end; at += 8) {
+    if (differs(at, end - at)) return false;
+  }
+  const u32 begin = middle - smaller(middle, distance);
+  for (u32 at = middle; at > begin;) {
+    const u32 count = smaller(at - begin, 8U);
+    at -= count;
+    if (differs(at, count)) return false;
+  }
+  return true;
+}
+
+/// Calls emit(hit) for each pattern below `node` whose span starts at `at`.
+template <class Emit>
+WIREMILL_HD_INLINE void walk_tails(const Tables& tables, const Text& text, u32 at, u32 node, Emit&& emit) {
+  while (node != no_node) {
+    const Node here = tables.nodes[node];
+    const u32 place = at + static_cast<u32>(here.offset);
+    u32 child = no_node;
+    if (here.pattern != Node::branch) {
+      if (place < text.owned && place + here.size <= text.size && tail_matches(tables, here, text, place))
+        emit(make_hit(place, here.pattern));
+    } else if (place < text.size) {
+      const u8 byte = text.bytes[place];
+      child = tables.follow(
+          key_from_branch(node, tables.ignores_case ? static_cast<u8>(lower_word(byte)) : byte));
+    }
+    node = child != no_node ? child : here.next;
+  }
+}
+
+}  // namespace wiremill::scanning
