@@ -54,6 +54,7 @@ add_library(wiremill SHARED
   flow/cpu/partition.cpp
   flow/cpu/rows.cpp
   flow/cpu/slots.cpp
+  scan/anchor.cpp
   scan/automaton.cpp
   scan/buffer_search.cpp
   scan/engine.cpp
@@ -68,7 +69,7 @@ add_library(wiremill SHARED
   scan/rows.cpp
   scan/scan_reader.cpp
   scan/tails.cpp
-  scan/cpu/gram_filter.cpp
+  scan/cpu/vectors.cpp
   scan/cpu/search.cpp
   scan/cpu/sieve.cpp
   scan/traffic/batch.cpp

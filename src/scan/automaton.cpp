@@ -36,11 +36,13 @@ Automaton::Automaton(ThreadPool& pool, PatternList patterns, bool ignore_case)
     : patterns_(std::move(patterns)) {
   if (patterns_.size() == 0) throw UsageError("there are no patterns");
   tables_.ignores_case = ignore_case;
-  const Rarity rarity(patterns_, ignore_case ? all_but_case : 0xff);
+  const u8 byte_mask = ignore_case ? all_but_case : 0xff;
+  const Rarity rarity(patterns_, byte_mask);
   plan_ = make_plan(patterns_, rarity);
   const std::size_t filter_words = place_filters();
   const std::vector<u8> bytes = joined_bytes(patterns_, ignore_case);
   std::vector<Tail> tails = choose_spans(pool, rarity, bytes);
+  anchor_ = find_anchor(patterns_, tails, byte_mask);
   const Forest forest = grow_forest(tails, bytes.data());
   tables_.edge_slots = static_cast<u32>(2 * forest.edges.size());
 

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "core/resources.hpp"
+#include "scan/anchor.hpp"
 #include "scan/plan.hpp"
 #include "scan/repeats.hpp"
 #include "scan/tails.hpp"
@@ -18,6 +19,7 @@ class Automaton {
   [[nodiscard]] const PatternList& patterns() const { return patterns_; }
   [[nodiscard]] u32 longest() const { return longest_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] const std::optional<Anchor>& anchor() const { return anchor_; }
   [[nodiscard]] const Repeats& repeats() const { return repeats_; }
   [[nodiscard]] const Tables& tables() const { return tables_; }
   [[nodiscard]] std::size_t table_bytes() const { return table_bytes_; }
@@ -36,6 +38,7 @@ class Automaton {
   PatternList patterns_;
   u32 longest_ = 0;
   Plan plan_;
+  std::optional<Anchor> anchor_;
   Repeats repeats_;
   Tables tables_;
   /// All tables lie in one block, so that one copy moves them.

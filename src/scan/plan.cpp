@@ -59,10 +59,9 @@ Loads measure_loads(const PatternList& patterns, const Rarity& rarity, const std
       const TierPlan& tier = shapes[shape];
       if (tier.span() > length) continue;
       const auto span = odds.rarest_span(tier.gram_bytes, tier.stride);
-      loads[length][shape].add(
-          {.patterns = weight,
-           .gram_odds = weight * span.odds,
-           .span_odds = weight * odds.of_gram(span.at, smaller(tier.span(), max_gram_bytes))});
+      loads[length][shape].add({.patterns = weight,
+                                .gram_odds = weight * span.odds,
+                                .span_odds = weight * odds.of_gram(span.at, tier.span())});
     }
   }
   return loads;
@@ -77,8 +76,8 @@ double probe_cycles(u32 words) {
 
 double tier_cycles(const TierPlan& tier, const Load& load) {
   constexpr double candidate_cycles = 10;
-  constexpr double span_cycles = 6;
-  constexpr double walk_cycles = 100;
+  constexpr double span_cycles = 10;
+  constexpr double walk_cycles = 200;
   // A few bytes have only so many values, however many patterns share them.
   const double grams = smaller(load.patterns * tier.stride, std::pow(256.0, tier.gram_bytes));
   const double per_word = grams / tier.filter_words;

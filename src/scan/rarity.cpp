@@ -1,12 +1,24 @@
 #include "scan/rarity.hpp"
 
+#include <cmath>
 #include <limits>
 #include <numeric>
 
 namespace wiremill::scanning {
 namespace {
 
-/// The share of each byte in a mix of prose, code and binary files.
+bool comes_in_runs(u8 byte, u8 byte_mask) { return byte == 0 || byte == ' ' || byte == byte_mask; }
+
+/// The odds of a byte after some others, leaning on the shorter context's where counts are few. The pattern
+/// itself was counted too, which says nothing about the text.
+float blend(u32 with_byte, u32 context, float shorter) {
+  constexpr float doubt = 8;
+  const auto others = [](u32 count) { return static_cast<float>(count - smaller(count, 1U)); };
+  return (others(with_byte) + doubt * shorter) / (others(context) + doubt);
+}
+
+}  // namespace
+
 std::array<float, 256> usual_shares(u8 byte_mask) {
   constexpr std::string_view letters_by_use = "etaoinsrhldcumfpgwybvkxjqz";
   std::array<float, 256> weights{};
@@ -19,19 +31,6 @@ std::array<float, 256> usual_shares(u8 byte_mask) {
   for (std::size_t byte = 0; byte < weights.size(); ++byte) shares[byte & byte_mask] += weights[byte] / total;
   return shares;
 }
-
-bool comes_in_runs(u8 byte, u8 byte_mask) { return byte == 0 || byte == ' ' || byte == byte_mask; }
-
-/// The odds of a byte after some others, leaning on the shorter context's where counts are few. The pattern
-/// itself was counted too, which says nothing about the text.
-float blend(u32 with_byte, u32 context, float shorter) {
-  constexpr float doubt = 8;
-  constexpr float least = 1.0F / 4096;  // Keeps a product of eight a normal number.
-  const auto others = [](u32 count) { return static_cast<float>(count - smaller(count, 1U)); };
-  return larger(least, (others(with_byte) + doubt * shorter) / (others(context) + doubt));
-}
-
-}  // namespace
 
 Rarity::Rarity(const PatternList& patterns, u8 byte_mask)
     : byte_mask_(byte_mask), usual_(usual_shares(byte_mask)) {
@@ -69,29 +68,30 @@ void Rarity::Odds::assess(const Rarity& rarity, std::string_view pattern) {
     const bool is_counted = rarity.triples_ && triple != std::numeric_limits<u16>::max();
     chances.after_two =
         is_counted ? blend(triple, rarity.pairs_[recent >> 8], chances.after_one) : chances.after_one;
+    chances.after_more = std::sqrt(chances.after_two * std::sqrt(chances.after_two));
     chances.usual_alone = rarity.usual_[byte];
     chances.usual_after_one =
         byte == before && comes_in_runs(byte, rarity.byte_mask_) ? run_goes_on : chances.usual_alone;
   }
 }
 
-float Rarity::Odds::of_gram(u32 at, u32 gram_bytes) const {
-  float own = bytes_[at].alone;
-  float usual = bytes_[at].usual_alone;
-  for (u32 index = 1; index < gram_bytes; ++index) {
-    const Chances& chances = bytes_[at + index];
-    own *= index == 1 ? chances.after_one : chances.after_two;
-    usual *= chances.usual_after_one;
-  }
+double Rarity::Odds::of_gram(u32 at, u32 gram_bytes) const {
+  const Chances* const gram = &bytes_[at];
+  double own = gram[0].alone;
+  if (gram_bytes > 1) own *= gram[1].after_one;
+  if (gram_bytes > 2) own *= gram[2].after_two;
+  for (u32 index = 3; index < gram_bytes; ++index) own *= gram[index].after_more;
+  double usual = gram[0].usual_alone;
+  for (u32 index = 1; index < gram_bytes; ++index) usual *= gram[index].usual_after_one;
   return (own + usual) / 2;
 }
 
 Rarity::Odds::Span Rarity::Odds::rarest_span(u32 gram_bytes, u32 stride) {
   grams_.resize(bytes_.size() + 1 - gram_bytes);
   for (u32 at = 0; at < grams_.size(); ++at) grams_[at] = of_gram(at, gram_bytes);
-  Span rarest{.at = 0, .odds = std::numeric_limits<float>::infinity()};
+  Span rarest{.at = 0, .odds = std::numeric_limits<double>::infinity()};
   for (u32 at = 0; at + stride <= grams_.size(); ++at) {
-    const float odds = std::accumulate(&grams_[at], &grams_[at] + stride, 0.0F);
+    const double odds = std::accumulate(&grams_[at], &grams_[at] + stride, 0.0);
     if (odds < rarest.odds) rarest = {.at = at, .odds = odds};
   }
   return rarest;

@@ -10,6 +10,9 @@
 
 namespace wiremill::scanning {
 
+/// The share of each byte in a mix of prose, code and binary files.
+std::array<float, 256> usual_shares(u8 byte_mask);
+
 /// Guesses how often a few bytes occur in a text that nobody has seen yet. Half of the guess takes the text
 /// to be like the patterns, by a Markov model of them; the other half takes it to be prose and binary files.
 class Rarity {
@@ -25,13 +28,13 @@ class Rarity {
     struct Span {
       u32 at;
       /// That one place in the text holds any of its grams.
-      float odds;
+      double odds;
     };
 
     /// The pattern must be long enough.
     Span rarest_span(u32 gram_bytes, u32 stride);
 
-    [[nodiscard]] float of_gram(u32 at, u32 gram_bytes) const;
+    [[nodiscard]] double of_gram(u32 at, u32 gram_bytes) const;
 
    private:
     /// The odds of a byte: alone, after the one before it, and after the two before it.
@@ -39,12 +42,14 @@ class Rarity {
       float alone;
       float after_one;
       float after_two;
+      /// Raised, because words are easier to foresee than their last two letters suggest.
+      float after_more;
       float usual_alone;
       float usual_after_one;
     };
 
     std::vector<Chances> bytes_;
-    std::vector<float> grams_;
+    std::vector<double> grams_;
   };
 
  private:

@@ -13,6 +13,7 @@ inline constexpr u32 max_gram_bytes = 8;
 inline constexpr u32 max_stride = 8;
 inline constexpr u32 max_tiers = 6;
 inline constexpr u32 no_node = ~0U;
+inline constexpr u64 no_key = ~u64{0};
 
 WIREMILL_HD constexpr u64 low_bytes(u32 count) { return count >= 8 ? ~u64{0} : (u64{1} << 8 * count) - 1; }
 
@@ -49,7 +50,7 @@ struct Tier {
   u32 span = 0;
   Filter grams;
 
-  /// `bytes` are those from the gram's start on. cpu/gram_filter.cpp does the same on vectors.
+  /// `bytes` are those from the gram's start on. cpu/vectors.cpp does the same on vectors.
   [[nodiscard]] WIREMILL_HD_INLINE Mark mark_of_gram(u64 bytes) const {
     const u64 gram = bytes & gram_mask;
     const u32 hash =

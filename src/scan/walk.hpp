@@ -55,11 +55,8 @@ struct Text {
   }
 };
 
-/// Whether the span of some pattern of the tier may start at `at`, which may have wrapped below zero.
-WIREMILL_HD_INLINE bool may_start_span(const Tables& tables, const Tier& tier, const Text& text, u32 at) {
-  if (at >= text.size) return false;
-  const u64 back = tier.span > 8 ? text.word_at(at + tier.span - 8) : 0;
-  return tier.mark_of_span(tables.spans, text.word_at(at), back).is_in(tables.filter_words);
+WIREMILL_HD_INLINE Mark mark_of_span(const Filter& spans, const Tier& tier, const Text& text, u32 at) {
+  return tier.mark_of_span(spans, text.word_at(at), tier.span > 8 ? text.word_at(at + tier.span - 8) : 0);
 }
 
 /// Of a repetitive pattern, only this much is compared on either side of the span's start.
@@ -88,23 +85,26 @@ WIREMILL_HD_INLINE bool tail_matches(const Tables& tables, const Node& leaf, con
   return true;
 }
 
-/// Calls emit(hit) for each pattern below `node` whose span starts at `at`.
+/// A walk goes on where `key` leads, or if that is nowhere, at `otherwise`.
+struct Step {
+  u64 key;
+  u32 otherwise;
+};
+
+/// Visits one node for the span that starts at `at`, and calls emit(hit) if it is a leaf that matches.
 template <class Emit>
-WIREMILL_HD_INLINE void walk_tails(const Tables& tables, const Text& text, u32 at, u32 node, Emit&& emit) {
-  while (node != no_node) {
-    const Node here = tables.nodes[node];
-    const u32 place = at + static_cast<u32>(here.offset);
-    u32 child = no_node;
-    if (here.pattern != Node::branch) {
-      if (place < text.owned && place + here.size <= text.size && tail_matches(tables, here, text, place))
-        emit(make_hit(place, here.pattern));
-    } else if (place < text.size) {
-      const u8 byte = text.bytes[place];
-      child = tables.follow(
-          key_from_branch(node, tables.ignores_case ? static_cast<u8>(lower_word(byte)) : byte));
-    }
-    node = child != no_node ? child : here.next;
+WIREMILL_HD_INLINE Step take_step(const Tables& tables, const Text& text, u32 at, u32 node, Emit&& emit) {
+  const Node here = tables.nodes[node];
+  const u32 place = at + static_cast<u32>(here.offset);
+  Step step{.key = no_key, .otherwise = here.next};
+  if (here.pattern != Node::branch) {
+    if (place < text.owned && place + here.size <= text.size && tail_matches(tables, here, text, place))
+      emit(make_hit(place, here.pattern));
+  } else if (place < text.size) {
+    const u8 byte = text.bytes[place];
+    step.key = key_from_branch(node, tables.ignores_case ? static_cast<u8>(lower_word(byte)) : byte);
   }
+  return step;
 }
 
 }  // namespace wiremill::scanning

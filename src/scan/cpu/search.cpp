@@ -11,7 +11,10 @@ namespace {
 
 class CpuSearch final : public Search {
  public:
-  explicit CpuSearch(const Job& job) : job_(job), workers_(job.resources.pool.worker_slots()) {}
+  explicit CpuSearch(const Job& job)
+      : job_(job),
+        workers_(job.resources.pool.worker_slots(),
+                 {.sieve = {job.automaton.tables(), job.automaton.anchor()}}) {}
 
   void start(const Window& window) override {
     window_ = window;
@@ -54,7 +57,7 @@ class CpuSearch final : public Search {
     std::vector<Hit> hits;
   };
 
-  struct Worker {
+  struct alignas(64) Worker {
     cpu::Sieve sieve;
     std::vector<u8> bytes;
     std::vector<Hit> hits;
@@ -92,7 +95,7 @@ class CpuSearch final : public Search {
     for (;; piece.step = text.owned = divide_up(text.owned, 4)) {
       hits.clear();
       const std::size_t most = text.owned == 1 ? max_patterns : job_.limits.hits / 4;
-      if (worker.sieve.find(automaton.tables(), text, most, hits)) break;
+      if (worker.sieve.find(text, most, hits)) break;
     }
     std::ranges::sort(hits);
     hits.resize(automaton.repeats().confirm(text, automaton.tables().ignores_case, hits));

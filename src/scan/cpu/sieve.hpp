@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "scan/anchor.hpp"
 #include "scan/walk.hpp"
 
 namespace wiremill::scanning::cpu {
@@ -10,19 +11,40 @@ namespace wiremill::scanning::cpu {
 /// look-ups do not wait for each other.
 class Sieve {
  public:
+  Sieve(const Tables& tables, const std::optional<Anchor>& anchor) : tables_(tables), anchor_(anchor) {}
+
   /// Appends them in no order. Gives up, and returns false, once there are more than `most`.
-  bool find(const Tables& tables, const Text& text, std::size_t most, std::vector<Hit>& hits);
+  bool find(const Text& text, std::size_t most, std::vector<Hit>& hits);
 
  private:
-  std::size_t pass_grams(const Tables& tables, const Tier& tier, const Text& text, u32 begin, u32 end);
-  std::size_t pass_spans(const Tables& tables, const Tier& tier, const Text& text, std::size_t grams);
-  void find_states(const Tables& tables, u32 tier_index, const Text& text, std::size_t spans);
+  struct Range {
+    u32 begin;
+    u32 end;
+  };
 
+  /// A walk from one span, between two of its reads of the tables.
+  struct Walker {
+    u32 at;
+    /// Where to go if `key` leads nowhere.
+    u32 node;
+    u64 key;
+  };
+
+  void choose_ranges(Range block);
+  u32* pass_grams(const Tier& tier, Range range, u32* out) const;
+  void pass_spans(u32 tier_index, std::size_t grams);
+  bool walk(std::size_t most, std::vector<Hit>& hits);
+
+  Tables tables_;
+  const std::optional<Anchor>& anchor_;
+  /// Blocks to go until the anchor is tried again.
+  u32 anchor_pause_ = 0;
+  Text text_;
+  std::vector<Range> ranges_;
   /// Places in the text.
   std::vector<u32> grams_;
-  std::vector<u32> spans_;
-  /// For each span, the first node of its tails.
-  std::vector<u32> nodes_;
+  std::vector<Mark> marks_;
+  std::vector<Walker> walkers_;
 };
 
 }  // namespace wiremill::scanning::cpu

@@ -136,8 +136,10 @@ class Warp {
     const Queue::Entry gram = grams_.pop();
     const Tier tier = tables_.tiers[gram.tier];
     u32 passed = 0;
-    for (u32 shift = 0; gram.exists && shift < tier.stride; ++shift)
-      passed |= static_cast<u32>(may_start_span(tables_, tier, text_, gram.at - shift)) << shift;
+    for (u32 shift = 0; gram.exists && shift < tier.stride && shift <= gram.at; ++shift)
+      passed |= static_cast<u32>(
+                    mark_of_span(tables_.spans, tier, text_, gram.at - shift).is_in(tables_.filter_words))
+                << shift;
     while (__any_sync(all_lanes, static_cast<int>(passed != 0)) != 0) {
       spans_.push(passed != 0, gram.at + 1 - __ffs(static_cast<int>(passed)), gram.tier);
       passed &= passed - 1;
@@ -148,9 +150,12 @@ class Warp {
   __device__ __forceinline__ void walk() {
     const Queue::Entry span = spans_.pop();
     if (span.exists && !has_overflowed_) {
-      const u32 node =
-          tables_.follow(key_from_root(span.tier, tables_.tiers[span.tier], text_.word_at(span.at)));
-      walk_tails(tables_, text_, span.at, node, [this](Hit hit) { gather(hit); });
+      u32 node = tables_.follow(key_from_root(span.tier, tables_.tiers[span.tier], text_.word_at(span.at)));
+      while (node != no_node) {
+        const Step step = take_step(tables_, text_, span.at, node, [this](Hit hit) { gather(hit); });
+        node = step.key != no_key ? tables_.follow(step.key) : no_node;
+        if (node == no_node) node = step.otherwise;
+      }
     }
     __syncwarp();
     if (memory_.hit_count >= gathered_hits / 2) flush();

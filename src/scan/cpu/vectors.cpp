@@ -1,5 +1,5 @@
 // Highway compiles this file once for each instruction set.
-#include "scan/cpu/gram_filter.hpp"
+#include "scan/cpu/vectors.hpp"
 
 #include <array>
 #include <cstring>
@@ -7,7 +7,7 @@
 #include "core/prefetch.hpp"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "scan/cpu/gram_filter.cpp"
+#define HWY_TARGET_INCLUDE "scan/cpu/vectors.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -16,6 +16,8 @@ namespace wiremill::scanning::cpu::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr std::size_t prefetch_distance = 8192;
 
 using Words = hn::CappedTag<u32, 16>;
 using Vector = hn::Vec<Words>;
@@ -36,7 +38,6 @@ HWY_INLINE Vector load(const u8* bytes) {
 /// Tier::mark_of_gram and Mark::is_in, for a vector of grams.
 template <u32 Step, bool IsLong>
 void filter(const Tier& tier, const u32* filter_words, const u8* bytes, u32 groups, u64* passed) {
-  constexpr std::size_t prefetch_distance = 8192;
   const Words words;
   const hn::RebindToSigned<Words> indexes;
   const std::size_t lanes = hn::Lanes(words);
@@ -85,6 +86,28 @@ void filter_any(const Tier& tier, const u32* filter_words, const u8* bytes, u32 
   }
 }
 
+void mark_anchors(const Anchor& anchor, const u8* bytes, u32 groups, u64* found) {
+  const hn::CappedTag<u8, bytes_per_anchor_group> octets;
+  const auto mask = hn::Set(octets, anchor.byte_mask);
+  const auto wanted = hn::Set(octets, anchor.byte);
+  const auto least = hn::Set(octets, anchor.least_next);
+  const auto most = hn::Set(octets, anchor.most_next);
+  for (u32 group = 0; group < groups; ++group) {
+    prefetch_ahead(bytes, prefetch_distance);
+    u64 bits = 0;
+    for (std::size_t first = 0; first < bytes_per_anchor_group;
+         first += hn::Lanes(octets), bytes += hn::Lanes(octets)) {
+      const auto next = hn::And(hn::LoadU(octets, bytes + 1), mask);
+      const auto both = hn::And(hn::Eq(hn::And(hn::LoadU(octets, bytes), mask), wanted),
+                                hn::Eq(hn::Min(hn::Max(next, least), most), next));
+      u64 own = 0;
+      hn::StoreMaskBits(octets, both, reinterpret_cast<u8*>(&own));
+      bits |= own << first;
+    }
+    found[group] = bits;
+  }
+}
+
 }  // namespace
 }  // namespace wiremill::scanning::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -93,9 +116,14 @@ HWY_AFTER_NAMESPACE();
 namespace wiremill::scanning::cpu {
 
 HWY_EXPORT(filter_any);
+HWY_EXPORT(mark_anchors);
 
 void filter_grams(const Tier& tier, const u32* filter_words, const u8* bytes, u32 groups, u64* passed) {
   HWY_DYNAMIC_DISPATCH(filter_any)(tier, filter_words, bytes, groups, passed);
+}
+
+void find_anchors(const Anchor& anchor, const u8* bytes, u32 groups, u64* found) {
+  HWY_DYNAMIC_DISPATCH(mark_anchors)(anchor, bytes, groups, found);
 }
 
 }  // namespace wiremill::scanning::cpu
