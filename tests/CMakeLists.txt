@@ -20,7 +20,7 @@ add_executable(wiremill-tests
   scan/matcher_test.cpp
   scan/traffic_test.cpp)
 target_include_directories(wiremill-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(wiremill-tests PRIVATE wiremill_traffic GTest::gmock_main system::cctz system::hwy)
+target_link_libraries(wiremill-tests PRIVATE wiremill_traffic GTest::gmock_main system::cctz)
 # What the tests exercise is optimised in the library; their own code is mostly macros.
 target_compile_options(wiremill-tests PRIVATE -O0)
 install(TARGETS wiremill-tests RUNTIME COMPONENT developer EXCLUDE_FROM_ALL)

@@ -12,13 +12,14 @@ BIN = Path(os.environ.get("WIREMILL_BIN", ROOT / "build/bin"))
 
 
 class Command:
-    """`wiremill flows`, run in a test's own folder."""
+    """A command of `wiremill`, run in a test's own folder."""
 
-    def __init__(self, folder):
+    def __init__(self, name, folder):
+        self.name = name
         self.folder = folder
 
     def line(self, *arguments):
-        return [BIN / "wiremill", "flows", *map(str, arguments)]
+        return [BIN / "wiremill", self.name, *map(str, arguments)]
 
     def run(self, *arguments, status=0, **options):
         done = subprocess.run(
@@ -35,7 +36,12 @@ class Command:
 
 @pytest.fixture
 def flows(tmp_path):
-    return Command(tmp_path)
+    return Command("flows", tmp_path)
+
+
+@pytest.fixture
+def scan(tmp_path):
+    return Command("scan", tmp_path)
 
 
 @pytest.fixture(scope="session")
@@ -61,7 +67,7 @@ def sample(generate):
 @pytest.fixture(scope="session")
 def gpu_problem(sample):
     """Why there is no GPU to test, or None."""
-    done = subprocess.run(Command(None).line(sample, "--device=gpu"), capture_output=True, text=True)
+    done = subprocess.run(Command("flows", None).line(sample, "--device=gpu"), capture_output=True, text=True)
     return done.stderr.strip() if "no usable GPU" in done.stderr else None
 
 

@@ -101,9 +101,9 @@ std::string time_full_table(const Set& set, const Matcher& matcher, const Contex
 }
 
 void time_set(const Settings& settings, const Context& cpu, const Set& set, std::string_view text) {
-  std::optional<Matcher> compiled;
-  const double compile_seconds = seconds_of([&] { compiled.emplace(cpu, set.patterns); });
-  const Matcher& matcher = compiled.value();
+  std::unique_ptr<Matcher> compiled;
+  const double compile_seconds = seconds_of([&] { compiled = std::make_unique<Matcher>(cpu, set.patterns); });
+  const Matcher& matcher = *compiled;
   Counts ours;
   Counts theirs;
   std::vector<std::function<void()>> runners{

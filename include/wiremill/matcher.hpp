@@ -39,6 +39,11 @@ class PatternList {
     return {bytes_.data() + places_[index].bytes, places_[index + 1].bytes - places_[index].bytes};
   }
 
+  /// Empty if it has none.
+  [[nodiscard]] std::string_view name(std::size_t index) const {
+    return {names_.data() + places_[index].name, places_[index + 1].name - places_[index].name};
+  }
+
   /// The name; or else the bytes, if they are readable text; or else "hex:" and their digits.
   [[nodiscard]] std::string label(std::size_t index) const;
   void append_label(std::string& text, std::size_t index) const;

@@ -18,6 +18,7 @@ void bind_tables(nb::module_& module);
 void bind_matrices(nb::module_& module);
 void bind_labels(nb::module_& module);
 void bind_flows(nb::module_& module);
+void bind_scan(nb::module_& module);
 
 /// Calls with the same options share threads and spare memory.
 Context context_for(const ContextOptions& options);
@@ -26,6 +27,9 @@ Context context_for(const ContextOptions& options);
 /// returns true for having dealt with a KeyboardInterrupt, the work is waited for and that exception goes on.
 void run_interruptibly(const std::function<void()>& work,
                        const std::function<bool(bool is_ctrl_c)>& interrupt = {});
+
+/// From DLPack's kind and number of a device.
+Device device_of(int kind, int number);
 
 /// File names need not be UTF-8, and messages hold them.
 nb::str to_str(std::string_view text);

@@ -38,14 +38,6 @@ Type type_of(const Foreign& array) {
   throw UsageError("an array must hold integers, booleans, float32 or float64");
 }
 
-Device device_of(const Foreign& array) {
-  const int kind = array.device_type();
-  if (kind == nb::device::cpu::value || kind == nb::device::cuda_host::value) return Device::cpu;
-  if ((kind == nb::device::cuda::value && array.device_id() == 0) || kind == nb::device::cuda_managed::value)
-    return Device::gpu;
-  throw DeviceError("an array must lie in host memory or on the first CUDA GPU");
-}
-
 Matrix view_of(const Foreign& array) {
   if (array.ndim() != 1 && array.ndim() != 2) {
     throw UsageError("an array must have 1 or 2 dimensions, not " + std::to_string(array.ndim()));
@@ -59,7 +51,7 @@ Matrix view_of(const Foreign& array) {
           .columns = array.ndim() == 2 ? array.shape(1) : 1,
           .row_stride = array.stride(0),
           .column_stride = array.ndim() == 2 ? array.stride(1) : 1,
-          .device = device_of(array),
+          .device = device_of(array.device_type(), array.device_id()),
           .storage = std::make_shared<Foreign>(array)};
 }
 
@@ -90,6 +82,13 @@ Matrix convert(const ContextOptions& where, const MatrixOptions& options, const 
 }
 
 }  // namespace
+
+Device device_of(int kind, int number) {
+  if (kind == nb::device::cpu::value || kind == nb::device::cuda_host::value) return Device::cpu;
+  if ((kind == nb::device::cuda::value && number == 0) || kind == nb::device::cuda_managed::value)
+    return Device::gpu;
+  throw DeviceError("an array must lie in host memory or on the first CUDA GPU");
+}
 
 void bind_matrices(nb::module_& module) {
   nb::class_<MatrixOptions>(module, "MatrixOptions")

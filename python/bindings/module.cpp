@@ -70,4 +70,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_matrices(module);
   bind_flows(module);
   bind_labels(module);
+  bind_scan(module);
 }

@@ -1,10 +1,12 @@
-"""Flow features from packet captures, on a GPU or on all CPU cores."""
+"""Flow features and pattern scans of packet captures, on a GPU or on all CPU cores."""
 
 from . import _core
 from ._core import Devices, Gpu, devices
 from ._errors import DamageWarning, DeviceError, Error, FormatError, UsageError, WiremillWarning
 from ._flows import FlowReader, flows, stream_flows
+from ._matcher import Matcher
 from ._matrix import Matrix, matrix
+from ._scan import ScanReader, scan, stream_scan
 
 __version__: str = _core.version
 
@@ -16,11 +18,15 @@ __all__ = [
     "FlowReader",
     "FormatError",
     "Gpu",
+    "Matcher",
     "Matrix",
+    "ScanReader",
     "UsageError",
     "WiremillWarning",
     "devices",
     "flows",
     "matrix",
+    "scan",
     "stream_flows",
+    "stream_scan",
 ]

@@ -1,4 +1,4 @@
-"""From what a user names to the paths and buffers that hold captures."""
+"""From what a user names to paths and buffers."""
 
 import errno
 import glob
@@ -20,7 +20,7 @@ def expand(name: str) -> list[str]:
     if os.path.lexists(name) or glob.escape(name) == name:
         return [name]
     if matches := glob.glob(name, recursive=True):  # noqa: PTH207
-        return matches
+        return sorted(matches)
     raise FileNotFoundError(errno.ENOENT, "No file matches", name)
 
 
@@ -32,18 +32,18 @@ def bytes_of(capture: object) -> memoryview | None:
     return view.cast("B") if view.itemsize == 1 and view.c_contiguous else None
 
 
-def paths_and_buffers(captures: Captures) -> tuple[list[str], list[memoryview]]:
+def paths_and_buffers(captures: Captures, noun: str) -> list[str | memoryview]:
     # A file object is iterable too, but its lines are no captures.
     several = (
         isinstance(captures, Iterable) and not isinstance(captures, str) and not hasattr(captures, "read")
     )
     items: Iterable[object] = captures if several and bytes_of(captures) is None else [captures]  # type: ignore[assignment]
-    paths, buffers = [], []
+    inputs: list[str | memoryview] = []
     for capture in items:
         if isinstance(capture, str | os.PathLike):
-            paths += expand(os.fsdecode(capture))
+            inputs += expand(os.fsdecode(capture))
         elif (view := bytes_of(capture)) is not None:
-            buffers.append(view)
+            inputs.append(view)
         else:
-            raise UsageError(f"a capture is a path or bytes, not {type(capture).__name__}")
-    return paths, buffers
+            raise UsageError(f"{noun} is a path or bytes, not {type(capture).__name__}")
+    return inputs

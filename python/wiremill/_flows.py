@@ -1,32 +1,25 @@
 """Captures to flow tables."""
 
-import atexit
-import json
-import os
-import threading
-import time
-import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from datetime import tzinfo
-from typing import Any, Literal, Self, TypeVar, cast
+from typing import Any, Literal, cast
 
 import pyarrow as pa
 
 from . import _core
 from ._captures import Captures, paths_and_buffers
-from ._errors import DamageWarning, UsageError, WiremillWarning, warn
+from ._errors import UsageError
 from ._labels import DEFAULT_LABEL, add_labels
 from ._options import DEVICE, Device, arguments_of, column_list, filled, name_list
+from ._reader import Reader
 
 Layout = Literal["native", "cicflowmeter", "cicflowmeter-v4", "nfstream"]
 
 DEFAULTS = _core.FlowOptions()
 LAYOUT = cast(Layout, DEFAULTS.layout)
 
-Batch = TypeVar("Batch")
 
-
-class FlowReader:
+class FlowReader(Reader[_core.FlowReader]):
     """The flows of a set of captures, one batch at a time, and the stats of the run.
 
     Iterating gives pyarrow.RecordBatch objects. Memory follows the open flows, not the size of the input.
@@ -111,10 +104,6 @@ class FlowReader:
         threads: int | None = None,
         gpu_memory: int | None = None,
     ) -> None:
-        self._started = time.perf_counter()
-        self._ended: float | None = None
-        self._advancing = threading.RLock()
-        self._told = {DamageWarning: 0, WiremillWarning: 0}
         where = filled(_core.ContextOptions(), device=device, threads=threads, gpu_memory=gpu_memory)
         options = filled(
             _core.FlowOptions(),
@@ -137,83 +126,15 @@ class FlowReader:
             live = filled(_core.LiveInput(), interface=interface, duration=duration, buffer=buffer)
         elif (duration, buffer) != (None, None):
             raise UsageError("duration and buffer need an interface")
-        self._reader = _core.FlowReader(where, options, *paths_and_buffers(captures), live)
-        self.schema: pa.Schema = pa.schema(self._reader.schema())
-        OPEN_READERS.add(self)
-        self._warn()
-
-    @property
-    def stats(self) -> dict[str, Any]:
-        """What `wiremill flows --stats` writes. Complete once every batch has been read."""
-        seconds = (self._ended or time.perf_counter()) - self._started
-        stats: dict[str, Any] = json.loads(self._reader.stats_json(seconds))
-        return stats
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> pa.RecordBatch:
-        batch = self._advance(self._reader.next)
-        if batch is None:
-            raise StopIteration
-        return pa.record_batch(batch)
-
-    def read_all(self) -> pa.Table:
-        """The rows that have not been read yet."""
-        return pa.Table.from_batches(list(self), self.schema)
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return pa.RecordBatchReader.from_batches(self.schema, self).__arrow_c_stream__(requested_schema)
+        inputs = paths_and_buffers(captures, "a capture")
+        super().__init__(lambda: _core.FlowReader(where, options, inputs, live))
 
     def stop(self) -> None:
         """End a live capture. The flows that are still open follow. Any thread may call this."""
-        self._reader.stop()
-
-    def close(self) -> None:
-        """Stop reading, and free the threads, files and memory now."""
-        OPEN_READERS.discard(self)
-        self._reader.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+        self._source.stop()
 
     def _tables_in_place(self) -> Iterator[_core.Table]:
-        return iter(lambda: self._advance(self._reader.next_in_place), None)
-
-    def _advance(self, read: Callable[[], Batch | None]) -> Batch | None:
-        with self._advancing:
-            if self._ended is not None:
-                return None
-            batch = read()
-            if batch is None:
-                self._ended = time.perf_counter()
-                self.close()
-            self._warn()
-            return batch
-
-    def _warn(self) -> None:
-        found = {DamageWarning: self._reader.damage(), WiremillWarning: self._reader.notes()}
-        for category, messages in found.items():
-            for message in messages[self._told[category] :]:
-                self._told[category] += 1
-                warn(message, category)
-
-
-OPEN_READERS: weakref.WeakSet[FlowReader] = weakref.WeakSet()
-os.register_at_fork(after_in_child=OPEN_READERS.clear)
-
-
-@atexit.register
-def close_readers() -> None:
-    """Arrow's threads read ahead, and at exit Arrow waits for them, when they can no longer get the GIL."""
-    unfinished = list(OPEN_READERS)
-    for reader in unfinished:
-        reader.close()
-    if unfinished:
-        time.sleep(0.1)  # Such a thread now gets an error, and needs the GIL a few more times to leave.
+        return iter(lambda: self._advance(self._source.next_in_place), None)
 
 
 @arguments_of(FlowReader)

@@ -98,12 +98,16 @@ def imported(batch: pa.RecordBatch, columns: dict[int, pa.DataType]) -> _core.Ta
     return _core.Table(pa.record_batch(arrays, names=[batch.field(place).name for place in columns]))
 
 
+def where_it_lies(data: Any) -> Any:
+    """An array on the GPU becomes a capsule, which is ready on the stream that the library waits for."""
+    if hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] in DLPACK_GPUS:
+        return data.__dlpack__(stream=_core.gpu_input_stream())
+    return data
+
+
 def view_of(data: Any) -> _core.Matrix:
-    """An array where it lies. One on the GPU is ready on the stream that the library waits for."""
     if hasattr(data, "mask") and hasattr(data, "filled"):
         raise UsageError("a masked array's mask would be lost: pass data.filled(nan)")
-    if hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] in DLPACK_GPUS:
-        return _core.Matrix(data.__dlpack__(stream=_core.gpu_input_stream()))
     if not hasattr(data, "__dlpack__"):
         raise UsageError(f"data must be a table or an array, not {type(data).__name__}")
-    return _core.Matrix(data)
+    return _core.Matrix(where_it_lies(data))

@@ -75,6 +75,7 @@ struct PipeRound final : Round {
 
 Feeder::Feeder(const Job& job, std::span<Input> inputs, std::size_t reassembly_bytes)
     : job_(job), inputs_(inputs), reassembly_bytes_(reassembly_bytes) {
+  traffic_memory_.arenas.resize(job.resources.pool.worker_slots());
   for (const Input& input : inputs)
     total_bytes_ = total_bytes_ && input.size ? std::optional(*total_bytes_ + *input.size) : std::nullopt;
 }
@@ -143,7 +144,9 @@ std::shared_ptr<const Round> Feeder::next_of_pipe() {
 std::shared_ptr<const Round> Feeder::next_of_capture() {
   const std::string& name = inputs_[next_input_].name;
   try {
-    if (!capture_) capture_.emplace(job_.resources.pool, take_source(next_input_), name, job_.stop);
+    if (!capture_)
+      capture_ =
+          std::make_unique<capture::Reader>(job_.resources.pool, take_source(next_input_), name, job_.stop);
     if (!traffic_) traffic_.emplace(job_, traffic_memory_, *capture_, next_input_, reassembly_bytes_);
     std::shared_ptr<const Round> round = traffic_->next();
     const Progress progress = capture_->progress();

@@ -49,7 +49,7 @@ class Feeder {
   std::optional<Pipe> pipe_;
 
   TrafficMemory traffic_memory_;
-  std::optional<capture::Reader> capture_;
+  std::unique_ptr<capture::Reader> capture_;
   std::optional<TrafficRounds> traffic_;
   u64 capture_bytes_counted_ = 0;
   u64 capture_packets_counted_ = 0;

@@ -21,7 +21,7 @@ class Lister {
   Lister(const std::stop_token& stop, CaptureReport& report) : stop_(stop), report_(report) {}
 
   void add(std::span<const std::byte> bytes) {
-    inputs.push_back({.name = "<bytes>", .source = open_memory(bytes)});
+    inputs.push_back({.name = fmt::format("<bytes {}>", buffers_++), .source = open_memory(bytes)});
   }
 
   static void add(const LiveInput& /*input*/) { throw UsageError("an interface cannot be scanned"); }
@@ -49,8 +49,8 @@ class Lister {
   std::size_t missing = 0;
 
  private:
-  // NOLINTNEXTLINE(misc-no-recursion): links to folders are not followed, and the system limits a path's
-  // depth.
+  // Links to folders are not followed, and the system limits a path's depth.
+  // NOLINTNEXTLINE(misc-no-recursion)
   void add_folder(const fs::path& folder) {
     if (stop_.stop_requested()) throw Cancelled();
     // A path object is slow to copy and to compare.
@@ -79,6 +79,7 @@ class Lister {
   const std::stop_token& stop_;
   CaptureReport& report_;
   std::vector<std::string> left_;
+  std::size_t buffers_ = 0;
 };
 
 using Header = std::array<u8, capture::file_header_bytes>;

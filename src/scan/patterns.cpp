@@ -100,8 +100,8 @@ void PatternList::add(std::string_view bytes, std::string_view name) {
 }
 
 void PatternList::append_label(std::string& text, std::size_t index) const {
-  if (const u32 name = places_[index].name; name != places_[index + 1].name) {
-    text.append(names_, name, places_[index + 1].name - name);
+  if (!name(index).empty()) {
+    text += name(index);
   } else if (is_readable(bytes(index))) {
     text += bytes(index);
   } else {

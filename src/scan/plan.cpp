@@ -69,7 +69,7 @@ Loads measure_loads(const PatternList& patterns, const Rarity& rarity, const std
 
 /// For one look-up among many under way, in a filter of this size.
 double probe_cycles(u32 words) {
-  const double kib = words * sizeof(u32) / 1024.0;
+  const double kib = static_cast<double>(words * sizeof(u32)) / 1024;
   if (kib <= 16) return 1.3;
   return kib <= 256 ? 1.3 + 0.1 * std::log2(kib / 16) : 1.7 * std::pow(kib / 256, 0.35);
 }
@@ -101,7 +101,7 @@ Plan best_tier(const Loads& loads, const std::vector<TierPlan>& shapes, u32 begi
     Load load;
     for (u32 length = begin; length < end; ++length) load.add(loads[length][shape]);
     if (load.patterns == 0) return {};
-    const double most_useful = larger<double>(min_filter_words, 32 * load.patterns * tier.stride);
+    const auto most_useful = larger<double>(min_filter_words, 32 * load.patterns * tier.stride);
     for (u32 words = min_filter_words; words <= max_filter_words && words <= most_useful; words *= 2) {
       tier.filter_words = words;
       if (const double cycles = tier_cycles(tier, load); cycles < best.cycles)

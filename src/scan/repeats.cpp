@@ -27,7 +27,7 @@ struct Agreement {
 }  // namespace
 
 bool is_repetitive(std::string_view pattern, u32 span_at, u64 mask) {
-  constexpr std::size_t longest_compared_whole = 4 * glance_bytes;
+  constexpr u32 longest_compared_whole = 4 * glance_bytes;
   constexpr int most_places = 4;
   if (pattern.size() <= longest_compared_whole) return false;
   const Text text{.bytes = reinterpret_cast<const u8*>(pattern.data()),

@@ -60,7 +60,7 @@ class Round {
   void split(u64 at, std::span<u8> into, Visit visit) const {
     for (std::size_t index = item_at(at); !into.empty(); ++index) {
       const u64 from = at - items[index].at;
-      const std::size_t count = smaller<u64>(into.size(), items[index].size - from);
+      const auto count = smaller<std::size_t>(into.size(), items[index].size - from);
       visit(index, from, into.first(count));
       into = into.subspan(count);
       at += count;

@@ -22,6 +22,7 @@ struct Limits {
   u32 hits = 4U << 20;
   u32 pipe_round_bytes = 8U << 20;
   u32 traffic_round_bytes = 64U << 20;
+  u32 vector_bits = 512;
 };
 
 /// A stretch of a round that 32 bits can address.

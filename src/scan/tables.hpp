@@ -21,9 +21,9 @@ WIREMILL_HD constexpr u64 low_bytes(u32 count) { return count >= 8 ? ~u64{0} : (
 struct Filter {
   u32 first_word = 0;
   /// A 32-bit hash, shifted by this, is the word's number.
-  u32 shift = 0;
+  u32 shift = 31;
 
-  [[nodiscard]] WIREMILL_HD u32 words() const { return 1U << (32 - shift); }
+  [[nodiscard]] WIREMILL_HD u32 words() const { return (~0U >> shift) + 1; }
 };
 
 /// A key's place in a filter.

@@ -80,3 +80,14 @@ def test_host_tensors_pinned_or_not(torch):
     for tensor in (torch.arange(6).reshape(3, 2), torch.arange(6).reshape(3, 2).pin_memory()):
         made = wiremill.matrix(tensor, dtype=torch.float64)
         assert torch.equal(torch.from_dlpack(made), tensor.double())
+
+
+@pytest.mark.parametrize("on", ["auto", "cpu"])
+def test_text_is_searched_where_it_lies_once_its_stream_is_done(torch, cupy, on):
+    matcher = wiremill.Matcher([b"\7" * 9], device=on)
+    tensor = torch.zeros(1000, dtype=torch.uint8, device="cuda")
+    assert matcher.find(tensor.fill_(0)).num_rows == 0
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(500_000_000)
+        assert matcher.count(tensor.fill_(7)[3:]).to_pylist() == [989]
+    assert matcher.find(cupy.full(10, 7, "uint8"))["offset"].to_pylist() == [0, 1]

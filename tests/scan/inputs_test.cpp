@@ -45,7 +45,7 @@ void add_expected(const std::vector<Bytes>& patterns, const std::string& path, c
 }
 
 TEST_P(ScanInputs, NoMatchCrossesFromOneFileToTheNext) {
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(GetParam() == Device::gpu ? 1 : 2);
   const std::vector<Bytes> patterns{"abbab", "bbb", "aabaabbab"};
   std::vector<Row> expected;
   u64 bytes = 0;
@@ -65,7 +65,7 @@ TEST_P(ScanInputs, NoMatchCrossesFromOneFileToTheNext) {
 }
 
 TEST_P(ScanInputs, APipeGivesWhatAFileGives) {
-  std::mt19937_64 random(2);
+  std::mt19937_64 random(GetParam() == Device::gpu ? 3 : 4);
   const std::vector<Bytes> patterns{"abbabaabba", "bab"};
   const fs::path pipe = folder / "pipe";
   ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);

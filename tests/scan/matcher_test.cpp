@@ -1,5 +1,4 @@
 #include <gmock/gmock.h>
-#include <hwy/targets.h>
 
 #include <bitset>
 #include <random>
@@ -138,13 +137,14 @@ struct RandomCase {
 };
 
 TEST_P(Matching, AgreesWithANaiveSearch) {
-  for (u64 seed = 0; seed < 200; ++seed) {
+  for (u64 seed = 0; seed < 300; ++seed) {
     RandomCase sample(seed);
     matcher_options.ignore_case = seed % 3 == 0;
     settings.threads = 1 + seed % 4;
     limits = {};
     if (seed % 7 < 3)
       limits = {.window_bytes = 4000, .piece_bytes = 1000, .hits = 64U << sample.random() % 6};
+    limits.vector_bits = 128U << sample.random() % 3;
     ASSERT_EQ(find(sample.patterns, sample.text),
               naive_search(sample.patterns, sample.text, matcher_options.ignore_case))
         << seed;
@@ -171,21 +171,6 @@ TEST_P(Matching, ALargeSetThatSharesMostOfItsBytes) {
   EXPECT_EQ(find(patterns, text), expected);
 }
 
-TEST(Matcher, EveryVectorWidthGivesTheSame) {
-  const Context context({.device = Device::cpu, .threads = 1});
-  for (const auto target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
-    for (u64 seed = 1000; seed < 1030; ++seed) {
-      const RandomCase sample(seed);
-      const Matcher matcher(context, list_of(sample.patterns));
-      EXPECT_EQ(matcher.find(context, {.data = sample.text.data(), .size = sample.text.size()}),
-                naive_search(sample.patterns, sample.text))
-          << hwy::TargetName(target) << ' ' << seed;
-    }
-  }
-  hwy::SetSupportedTargetsForTest(0);
-}
-
 TEST(Matcher, ASearchCanBeCancelled) {
   const Context context({.device = Device::cpu});
   const std::stop_source source;
@@ -199,6 +184,7 @@ TEST(Matcher, ASearchCanBeCancelled) {
 std::vector<std::pair<Bytes, std::string>> parsed(std::string_view text) {
   const PatternList list = PatternList::parse(text, "list");
   std::vector<std::pair<Bytes, std::string>> all;
+  all.reserve(list.size());
   for (std::size_t index = 0; index < list.size(); ++index)
     all.emplace_back(list.bytes(index), list.label(index));
   return all;

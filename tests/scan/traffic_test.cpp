@@ -33,6 +33,7 @@ class ScanTraffic : public Scanning {
     result = scan({"needle"}, {in_memory(capture.bytes())});
     traffic = result.stats.traffic.value_or(TrafficStats{});
     std::vector<int> found;
+    found.reserve(result.rows.size());
     for (const Row& row : result.rows) found.push_back(std::stoi(row.at("offset")));
     return found;
   }
@@ -156,7 +157,7 @@ TEST_P(ScanTraffic, RawScansTheFileAndMixedInputsShareOneTable) {
       {{{"offset", "1"}, {"src_ip", ""}, {"time", ""}}, {{"offset", "0"}, {"src_ip", "10.0.0.1"}}}));
   options.raw = true;
   EXPECT_EQ(scan({"needle", "dle"}, {in_memory(capture.bytes())}).rows,
-            (std::vector<Row>{{{"path", "<bytes>"},
+            (std::vector<Row>{{{"path", "<bytes 0>"},
                                {"offset", std::to_string(capture.bytes().size() - 3)},
                                {"pattern", "dle"}}}));
 }

@@ -19,8 +19,10 @@ def udp(payload=b"", source="10.0.0.1", destination="10.0.0.2", ports=(40000, 50
     return frame(source, destination, 17, struct.pack("!HHH2x", *ports, 8 + len(payload)) + payload)
 
 
-def tcp(payload=b"", source="10.0.0.1", destination="10.0.0.2", ports=(40000, 80)):
-    return frame(source, destination, 6, struct.pack("!HH8xBBH4x", *ports, 0x50, 0x10, 1000) + payload)
+def tcp(payload=b"", source="10.0.0.1", destination="10.0.0.2", ports=(40000, 80), sequence=0):
+    return frame(
+        source, destination, 6, struct.pack("!HHI4xBBH4x", *ports, sequence, 0x50, 0x10, 1000) + payload
+    )
 
 
 def capture(frames):

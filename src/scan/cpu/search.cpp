@@ -13,8 +13,8 @@ class CpuSearch final : public Search {
  public:
   explicit CpuSearch(const Job& job)
       : job_(job),
-        workers_(job.resources.pool.worker_slots(),
-                 {.sieve = {job.automaton.tables(), job.automaton.anchor()}}) {}
+        workers_(job.resources.pool.worker_slots(), {.sieve = {job.automaton.tables(), job.automaton.anchor(),
+                                                               cpu::widest_loops(job.limits.vector_bits)}}) {}
 
   void start(const Window& window) override {
     window_ = window;

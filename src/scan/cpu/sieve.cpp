@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "core/prefetch.hpp"
-#include "scan/cpu/vectors.hpp"
 
 namespace wiremill::scanning::cpu {
 namespace {
@@ -37,14 +36,18 @@ void Sieve::choose_ranges(Range block) {
   constexpr u32 pause_blocks = 15;
   constexpr u32 least_gap = 32;
   ranges_.assign(1, block);
-  if (!anchor_ || (anchor_pause_ != 0 && anchor_pause_-- != 0)) return;
+  if (!anchor_) return;
+  if (anchor_pause_ != 0) {
+    --anchor_pause_;
+    return;
+  }
   const Anchor& anchor = *anchor_;
   const u32 begin = block.begin - smaller(block.begin, anchor.after);
   const u32 groups = divide_up(block.end + anchor.before - begin, bytes_per_anchor_group);
   if (begin + groups * bytes_per_anchor_group + vector_margin > text_.size) return;
 
   std::array<u64, 2 * block_bytes / bytes_per_anchor_group> found;
-  find_anchors(anchor, text_.bytes + begin, groups, found.data());
+  loops_.find_anchors(anchor, text_.bytes + begin, groups, found.data());
   ranges_.clear();
   u32 covered = 0;
   for_each_bit(std::span(found).first(groups), [&](u32 bit) {
@@ -71,7 +74,7 @@ u32* Sieve::pass_grams(const Tier& tier, Range range, u32* out) const {
   const u32 groups = (larger(vector_end, range.begin) - range.begin) / group_bytes;
   std::array<u64, block_bytes / 4 / grams_per_group> passed;
   for (u32 first = range.begin; first < range.begin + step && groups != 0; first += tier.stride) {
-    filter_grams(tier, tables_.filter_words, text_.bytes + first, groups, passed.data());
+    loops_.filter_grams(tier, tables_.filter_words, text_.bytes + first, groups, passed.data());
     for_each_bit(std::span(passed).first(groups), [&](u32 bit) { *out++ = first + bit * step; });
   }
   for (u32 at = range.begin + groups * group_bytes; at < range.end; at += tier.stride) {

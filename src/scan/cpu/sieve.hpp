@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "scan/anchor.hpp"
+#include "scan/cpu/vectors.hpp"
 #include "scan/walk.hpp"
 
 namespace wiremill::scanning::cpu {
@@ -11,7 +11,8 @@ namespace wiremill::scanning::cpu {
 /// look-ups do not wait for each other.
 class Sieve {
  public:
-  Sieve(const Tables& tables, const std::optional<Anchor>& anchor) : tables_(tables), anchor_(anchor) {}
+  Sieve(const Tables& tables, const std::optional<Anchor>& anchor, Loops loops)
+      : tables_(tables), anchor_(anchor), loops_(loops) {}
 
   /// Appends them in no order. Gives up, and returns false, once there are more than `most`.
   bool find(const Text& text, std::size_t most, std::vector<Hit>& hits);
@@ -37,6 +38,7 @@ class Sieve {
 
   Tables tables_;
   const std::optional<Anchor>& anchor_;
+  Loops loops_;
   /// Blocks to go until the anchor is tried again.
   u32 anchor_pause_ = 0;
   Text text_;

@@ -6,6 +6,7 @@
 
 #include "core/prefetch.hpp"
 
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "scan/cpu/vectors.cpp"
 #include <hwy/foreach_target.h>
@@ -108,6 +109,8 @@ void mark_anchors(const Anchor& anchor, const u8* bytes, u32 groups, u64* found)
   }
 }
 
+Loops loops() { return {.filter_grams = filter_any, .find_anchors = mark_anchors}; }
+
 }  // namespace
 }  // namespace wiremill::scanning::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -115,15 +118,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace wiremill::scanning::cpu {
 
-HWY_EXPORT(filter_any);
-HWY_EXPORT(mark_anchors);
-
-void filter_grams(const Tier& tier, const u32* filter_words, const u8* bytes, u32 groups, u64* passed) {
-  HWY_DYNAMIC_DISPATCH(filter_any)(tier, filter_words, bytes, groups, passed);
-}
-
-void find_anchors(const Anchor& anchor, const u8* bytes, u32 groups, u64* found) {
-  HWY_DYNAMIC_DISPATCH(mark_anchors)(anchor, bytes, groups, found);
+// Highway's own dispatch needs its shared library, which spends 4 ms on a timer whenever it is loaded.
+Loops widest_loops([[maybe_unused]] u32 most_bits) {
+#if HWY_TARGETS & HWY_AVX3
+  if (most_bits >= 512 && __builtin_cpu_supports("x86-64-v4")) return N_AVX3::loops();
+#endif
+#if HWY_TARGETS & HWY_AVX2
+  if (most_bits >= 256 && __builtin_cpu_supports("x86-64-v3")) return N_AVX2::loops();
+#endif
+  return HWY_STATIC_DISPATCH(loops)();
 }
 
 }  // namespace wiremill::scanning::cpu

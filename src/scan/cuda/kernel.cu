@@ -17,11 +17,13 @@ constexpr u32 lane_bytes = 16;
 constexpr u32 tile_bytes = warp_threads * lane_bytes;
 constexpr u32 tier_bits = 3;
 constexpr u32 gathered_hits = 64;
+constexpr u32 queue_entries = 2 * warp_threads;
+constexpr u32 block_bytes = block_warps * tile_bytes;
 static_assert(max_tiers <= 1U << tier_bits && u64{max_text_bytes} << tier_bits <= u64{1} << 32);
 
 struct WarpMemory {
-  std::array<u32, 2 * warp_threads> grams;
-  std::array<u32, 2 * warp_threads> spans;
+  std::array<u32, queue_entries> grams;
+  std::array<u32, queue_entries> spans;
   std::array<Hit, gathered_hits> hits;
   u32 hit_count;
 };
@@ -208,7 +210,7 @@ __global__ void __launch_bounds__(block_threads, 1)
   // Any every-stride-th place will do, so tiles follow the alignment of memory and not the text's start.
   const auto before = static_cast<u32>(reinterpret_cast<std::uintptr_t>(text.bytes) % lane_bytes);
   const u32 end = text.last_gram(tables) + before;
-  const u32 step = gridDim.x * block_warps * tile_bytes;
+  const u32 step = gridDim.x * block_bytes;
   u32 tile = (blockIdx.x * block_warps + threadIdx.x / warp_threads) * tile_bytes;
   u32 at = tile + lane_index() * lane_bytes - before;
   LaneBytes coming = load_lane(text, at);
@@ -256,7 +258,7 @@ void find_hits(const cuda::Stream& stream, const Tables& tables, const Text& tex
     if (const u32 end = filter.first_word + filter.words(); end <= room.shared_words)
       shared_words = larger(shared_words, end);
   }
-  const auto blocks = smaller<u32>(room.blocks, divide_up(text.last_gram(tables), block_warps * tile_bytes));
+  const auto blocks = smaller<u32>(room.blocks, divide_up(text.last_gram(tables), block_bytes));
   search<<<blocks, block_threads, shared_words * sizeof(u32), stream.get()>>>(tables, text, list,
                                                                               shared_words);
   cuda::check(cudaGetLastError(), "start a kernel");

@@ -28,12 +28,10 @@ __attribute__((always_inline)) inline bool take_frame(const u8* bytes, const pac
 
 }  // namespace
 
-void Batch::collect(const capture::Part& part, Tally& tally) {
+Batch::Batch(const capture::Part& part, MemoryPool& pool, Arena& arena, Tally& tally)
+    : first_record(part.first_record), end_record(first_record) {
   thread_local std::vector<Segment> unsorted;
   unsorted.clear();
-  fragments.clear();
-  joined_.clear();
-  end_record = first_record = part.first_record;
   for (const packet::Frame& frame : part.frames) {
     const u8* const bytes = part.bytes + frame.offset;
     if (!take_frame(bytes, frame, end_record, unsorted, tally))
@@ -43,8 +41,9 @@ void Batch::collect(const capture::Part& part, Tally& tally) {
   }
   std::size_t payload_bytes = 0;
   for (const Segment& segment : unsorted) payload_bytes += segment.payload.captured;
-  if (payloads_.size() < payload_bytes) payloads_ = std::vector<u8>(payload_bytes + payload_bytes / 8);
-  for (u8* out = payloads_.data(); Segment& segment : unsorted) {
+  block_ = arena.allocate(pool, unsorted.size() * sizeof(Segment) + payload_bytes);
+  segments_ = {reinterpret_cast<Segment*>(block_.get()), unsorted.size()};
+  for (auto* out = reinterpret_cast<u8*>(segments_.data() + segments_.size()); Segment& segment : unsorted) {
     Stretch& payload = segment.payload;
     out = std::copy_n(std::exchange(payload.bytes, out), payload.captured, out);
   }
@@ -53,13 +52,15 @@ void Batch::collect(const capture::Part& part, Tally& tally) {
 
 void Batch::add(std::vector<OwnFrame> joined, Tally& tally) {
   if (joined.empty()) return;
-  std::vector<Segment> all = segments_;
+  std::vector<Segment> all(segments_.begin(), segments_.end());
   for (OwnFrame& own : joined) {
     if (!take_frame(own.bytes.data(), own.frame, own.record, all, tally))
       tally.lose(Loss::not_decoded, own.frame.wire_bytes);
     joined_.push_back(std::move(own));
   }
   std::ranges::stable_sort(all, {}, [](const Segment& segment) { return segment.payload.record; });
+  extended_.resize(all.size());
+  segments_ = extended_;
   sort(all);
 }
 
@@ -72,7 +73,6 @@ void Batch::sort(std::span<const Segment> segments) {
   }
   std::partial_sum(next.begin(), next.end(), next.begin());
   starts_ = next;
-  segments_.resize(segments.size());
   for (const Segment& segment : segments) segments_[next[segment.partition]++] = segment;
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "capture/part.hpp"
-#include "core/prefetch.hpp"
+#include "core/arena.hpp"
 #include "scan/traffic/segment.hpp"
 
 namespace wiremill::scanning {
@@ -20,8 +20,10 @@ struct OwnFrame {
 /// The payloads of some consecutive records, sorted by partition.
 class Batch {
  public:
-  /// Replaces what it holds. Fragments are set aside.
-  void collect(const capture::Part& part, Tally& tally);
+  /// Fragments are set aside.
+  Batch(const capture::Part& part, MemoryPool& pool, Arena& arena, Tally& tally);
+  /// An empty one that stands for one record.
+  explicit Batch(u64 record) : first_record(record), end_record(record + 1) {}
 
   /// Adds the packets that fragments have completed.
   void add(std::vector<OwnFrame> joined, Tally& tally);
@@ -48,9 +50,12 @@ class Batch {
  private:
   void sort(std::span<const Segment> segments);
 
-  std::vector<u8> payloads_;
+  /// The segments and their payloads.
+  Block block_;
   std::vector<OwnFrame> joined_;
-  std::vector<Segment> segments_;
+  /// Takes the place of the block's segments once fragments have added to them.
+  std::vector<Segment> extended_;
+  std::span<Segment> segments_;
   std::array<u32, stream_partitions + 1> starts_{};
 };
 

@@ -78,7 +78,8 @@ void Reassembler::take(const Segment& segment, u32 hash) {
   const bool keeps_alive = stream->has_origin && early == 1 && payload.length == 1;
   if (keeps_alive) tally_.resent += 1;
   if (keeps_alive || payload.length == 0) return;
-  if (stream->has_origin && early > 0 && early < payload.length && fits(*stream, stream->origin)) {
+  if (stream->has_origin && early > 0 && std::cmp_less(early, payload.length) &&
+      fits(*stream, stream->origin)) {
     place(*stream, stream->origin, payload.cut(early, payload.length));
     payload = payload.cut(0, early);
   }
@@ -108,7 +109,8 @@ void Reassembler::restart(Stream& stream, u32 sequence) {
 void Reassembler::synchronise(Stream& stream, u32 sequence, Nanoseconds time) {
   if (stream.has_origin) {
     const bool is_replayed = stream.has_ended && time - stream.last_time > one_second;
-    if (sequence == static_cast<u32>(stream.origin) && !is_replayed) return;
+    const auto first_sequence = static_cast<u32>(stream.origin);
+    if (sequence == first_sequence && !is_replayed) return;
     restart(stream, sequence);
   } else if (stream.waiting) {
     const i64 position = stream.position_of(sequence);

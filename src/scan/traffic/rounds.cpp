@@ -86,10 +86,9 @@ void TrafficRounds::read_more() {
   std::vector<std::shared_ptr<Batch>> fresh;
   const u64 wanted = job_.limits.traffic_round_bytes;
   has_read_all_ =
-      !reader_.read_bytes(wanted - weight_ + wanted / 8, [&](const capture::Part& part, unsigned) {
-        std::shared_ptr<Batch> batch = memory_.batches.take();
+      !reader_.read_bytes(wanted - weight_ + wanted / 8, [&](const capture::Part& part, unsigned worker) {
         Tally tally;
-        batch->collect(part, tally);
+        auto batch = std::make_shared<Batch>(part, *job_.resources.memory, memory_.arenas[worker], tally);
         const std::scoped_lock lock(mutex);
         tally_.add(tally);
         fresh.push_back(std::move(batch));
@@ -101,9 +100,7 @@ void TrafficRounds::read_more() {
     if (batch->weight != 0) batches_.push_back(std::move(batch));
   }
   if (!has_read_all_) return;
-  Batch& last = *batches_.emplace_back(std::make_shared<Batch>());
-  last.first_record = reader_.records_read();
-  last.end_record = last.first_record + 1;
+  Batch& last = *batches_.emplace_back(std::make_shared<Batch>(reader_.records_read()));
   last.add(defragmenter_.finish(last.first_record), tally_);
   weight_ += last.weight;
 }

@@ -16,7 +16,8 @@ class TrafficRound;
 
 /// Memory that one capture leaves to the next.
 struct TrafficMemory {
-  Recycler<Batch> batches;
+  /// One for each worker.
+  std::vector<Arena> arenas;
   Recycler<TrafficRound> rounds;
 };
 

@@ -1,0 +1,196 @@
+// What the readers of flows and of matches share.
+#pragma once
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+#include <unistd.h>
+
+#include <future>
+#include <mutex>
+#include <tuple>
+#include <utility>
+
+#include "bindings.hpp"
+#include "wiremill/capture.hpp"
+#include "wiremill/error.hpp"
+
+namespace wiremill::python {
+
+using Bytes = nb::ndarray<const std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using PathsAndBuffers = std::vector<std::variant<std::filesystem::path, Bytes>>;
+
+/// A source of tables that any Python thread may call, and that Ctrl-C interrupts.
+template <class Source>
+class Reader {
+ public:
+  using Stats = std::remove_cvref_t<decltype(std::declval<Source>().stats())>;
+  using Open = std::function<std::unique_ptr<Source>(const Context&, const std::vector<CaptureInput>&,
+                                                     const std::stop_token&)>;
+
+  Reader(const ContextOptions& where, PathsAndBuffers given, const std::optional<LiveInput>& live,
+         const Open& open)
+      : given_(std::move(given)), running_(std::make_unique<Running>(context_for(where))), is_live_(live) {
+    std::vector<CaptureInput> inputs;
+    for (const auto& input : given_) {
+      if (const Bytes* buffer = std::get_if<Bytes>(&input)) {
+        inputs.emplace_back(std::as_bytes(std::span(buffer->data(), buffer->size())));
+      } else {
+        inputs.emplace_back(std::get<std::filesystem::path>(input));
+      }
+    }
+    if (live) inputs.emplace_back(*live);
+    run_interruptibly(
+        [&] {
+          running_->source = open(running_->context, inputs, stop_.get_token());
+          schema_ = running_->source->schema();
+          stats_ = running_->source->stats();
+        },
+        [this](bool) { return cancel(); });
+  }
+
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+  ~Reader() {
+    if (getpid() == owner_) {
+      stop_.request_stop();
+    } else {
+      std::ignore = running_.release();  // A forked child has none of the threads that would be waited for.
+    }
+  }
+
+  [[nodiscard]] const Schema& schema() const { return schema_; }
+  [[nodiscard]] const Stats& stats() const { return stats_; }
+
+  /// The batch after it is computed while this one is exported and used.
+  std::optional<ExportedBatch> next() {
+    std::optional<ExportedBatch> batch;
+    advance(false, [&](const Table& table) {
+      running_->ahead = std::async(std::launch::async, &Running::step, running_.get(), false);
+      batch.emplace(running_->context, table);
+    });
+    return batch;
+  }
+
+  /// Once a batch has gone to the host, all do, so that they can be gathered.
+  std::optional<Table> next_in_place() {
+    std::optional<Table> result;
+    advance(true, [&](const Table& table) { result = table; });
+    return result;
+  }
+
+  /// It takes no lock, because next() may be waiting for it. The GIL keeps close() from freeing the source.
+  void stop() {
+    if constexpr (is_flow_source) {
+      if (!stop_.stop_requested() && getpid() == owner_ && running_->source) running_->source->stop();
+    }
+  }
+
+  void close() {
+    if (getpid() != owner_) return;
+    stop_.request_stop();
+    run_interruptibly([&] {
+      const std::scoped_lock lock(running_->mutex);
+      running_->ahead = {};
+      running_->source.reset();
+    });
+    given_.clear();
+  }
+
+ private:
+  static constexpr bool is_flow_source = requires(Source source) {
+    source.stop();
+    source.next_in_place();
+  };
+
+  struct Step {
+    std::optional<Table> table;
+    /// With many files they are large, so they are copied only when they have news.
+    std::optional<Stats> stats;
+  };
+
+  struct Running {
+    explicit Running(Context context) : context(std::move(context)) {}
+
+    Step step(bool in_place) {
+      if (!source) throw UsageError("the reader is closed");
+      on_host = on_host || !in_place;
+      if constexpr (is_flow_source) {
+        return {.table = on_host ? source->next() : source->next_in_place(), .stats = source->stats()};
+      } else {
+        std::optional<Table> table = source->next();
+        return table ? Step{.table = std::move(table), .stats = {}}
+                     : Step{.table = {}, .stats = source->stats()};
+      }
+    }
+
+    Context context;
+    std::mutex mutex;
+    bool on_host = false;
+    std::unique_ptr<Source> source;
+    std::future<Step> ahead;
+  };
+
+  bool cancel() {
+    stop_.request_stop();
+    return false;
+  }
+
+  /// The first Ctrl-C only ends a live capture, so that its open flows are not lost.
+  void advance(bool in_place, const std::function<void(const Table&)>& use) {
+    if (getpid() != owner_)
+      throw UsageError("a reader cannot be used in a process that was forked after it opened");
+    Step step;
+    run_interruptibly(
+        [&] {
+          const std::scoped_lock lock(running_->mutex);
+          step = running_->ahead.valid() ? running_->ahead.get() : running_->step(in_place);
+          if (step.table) use(*step.table);
+        },
+        [&](bool is_ctrl_c) {
+          if (!is_ctrl_c || !is_live_ || std::exchange(interrupted_, true)) return cancel();
+          stop();
+          return true;
+        });
+    if (step.stats) stats_ = std::move(*step.stats);
+  }
+
+  pid_t owner_ = getpid();
+  PathsAndBuffers given_;
+  std::stop_source stop_;
+  std::unique_ptr<Running> running_;
+  // The GIL guards the rest.
+  bool is_live_;
+  bool interrupted_ = false;
+  Schema schema_;
+  Stats stats_;
+};
+
+/// Binds all but the constructor.
+template <class Source>
+nb::class_<Reader<Source>> bind_reader(nb::module_& module, const char* name) {
+  using Bound = Reader<Source>;
+  return nb::class_<Bound>(module, name)
+      .def("schema", [](const Bound& reader) { return export_to_python(reader.schema()); })
+      .def("next", &Bound::next)
+      .def("close", &Bound::close)
+      .def("stats_json", [](const Bound& reader, double seconds) { return to_json(reader.stats(), seconds); })
+      .def("damage",
+           [](const Bound& reader) {
+             std::vector<nb::str> messages;
+             for (const Damage& damage : reader.stats().input.damage)
+               messages.push_back(to_str(damage.message()));
+             return messages;
+           })
+      .def("notes", [](const Bound& reader) {
+        std::vector<nb::str> messages;
+        if (!reader.stats().device_note.empty()) messages.push_back(to_str(reader.stats().device_note));
+        for (const std::string& note : reader.stats().input.notes) messages.push_back(to_str(note));
+        return messages;
+      });
+}
+
+}  // namespace wiremill::python
