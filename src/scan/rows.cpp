@@ -16,6 +16,11 @@ struct Texts {
   [[nodiscard]] Column column() const { return {.values = bytes.data(), .offsets = offsets.data()}; }
 };
 
+void add_bit(std::vector<u8>& bits, std::size_t row, bool is_set) {
+  bits.resize(round_up(row / 8 + 1, sizeof(u64)));
+  if (is_set) bits[row / 8] |= 1U << row % 8;
+}
+
 }  // namespace
 
 struct RowBuilder::Columns {
@@ -27,6 +32,7 @@ struct RowBuilder::Columns {
   std::vector<u8> protocols;
   std::vector<Nanoseconds> times;
   std::vector<u8> in_traffic;
+  std::vector<u8> has_time;
 };
 
 std::shared_ptr<const Schema> schema_of(RowKind kind) {
@@ -81,8 +87,8 @@ void RowBuilder::add(u64 number, u32 pattern, const std::optional<Origin>& origi
     }
     columns.protocols.push_back(key.protocol());
     columns.times.push_back(origin ? origin->time : 0);
-    columns.in_traffic.resize(round_up(row / 8 + 1, sizeof(u64)));
-    if (origin) columns.in_traffic[row / 8] |= 1U << row % 8;
+    add_bit(columns.in_traffic, row, origin.has_value());
+    add_bit(columns.has_time, row, origin && origin->time != no_time);
   }
   if (columns.paths.bytes.size() + columns.labels.bytes.size() >= max_text_bytes) close_table();
 }
@@ -95,8 +101,9 @@ void RowBuilder::close_table() {
   if (kind_ == RowKind::match_in_traffic) {
     for (const void* values : std::initializer_list<const void*>{own.addresses[0].data(), own.ports[0].data(),
                                                                  own.addresses[1].data(), own.ports[1].data(),
-                                                                 own.protocols.data(), own.times.data()})
+                                                                 own.protocols.data()})
       columns.push_back({.values = values, .validity = own.in_traffic.data()});
+    columns.push_back({.values = own.times.data(), .validity = own.has_time.data()});
   }
   tables_.emplace_back(schema_, own.numbers.size(), std::move(columns), std::exchange(columns_, nullptr));
 }

@@ -47,6 +47,24 @@ RUN_ON_EACH_DEVICE(ScanTraffic);
 
 using Offsets = std::vector<int>;
 
+TEST_P(ScanTraffic, PaddingThatOnlyPppoeRevealsIsNoPayload) {
+  const Bytes padded = segment(1, zeros(6)).substr(14);
+  EXPECT_EQ(
+      offsets({opening(1), ethernet_with(hex("8864 1100 0001 002a 0021") + padded), segment(1, "needle")}),
+      Offsets{0});
+  EXPECT_EQ(
+      offsets({opening(1), ethernet_with(hex("8864 1100 0001 0030 0021") + padded), segment(7, "needle")}),
+      Offsets{6});
+  EXPECT_EQ(traffic.bytes_not_scanned, Losses{});
+}
+
+TEST_P(ScanTraffic, APacketWithoutAUsableTimeIsScannedToo) {
+  CaptureWriter timeless({.pcapng = true});
+  timeless.add_ticks(~u64{0}, Pair::wrap(up, 17, udp(53, 999, "needle")), 0);
+  EXPECT_TRUE(
+      rows_match(scan({"needle"}, {in_memory(timeless.bytes())}).rows, {{{"src_port", "53"}, {"time", ""}}}));
+}
+
 TEST_P(ScanTraffic, ARowNamesTheSenderAndTheTimeOfTheLastByte) {
   offsets(
       {opening(1), segment(1, "a nee"), Pair::wrap(down, 17, udp(53, 999, "..needle")), segment(6, "dle")});

@@ -14,8 +14,11 @@ constexpr packet::DecodeOptions decode_options;
 __attribute__((always_inline)) inline bool take_frame(const u8* bytes, const packet::Frame& frame, u64 record,
                                                       std::vector<Segment>& segments, Tally& tally) {
   bool is_whole = true;
+  // A packet whose time is out of range has no place in a flow, but its bytes count here like any others.
+  packet::Frame timed = frame;
+  timed.time = larger<Nanoseconds>(frame.time, 0);
   packet::decode(
-      bytes, frame, decode_options,
+      bytes, timed, decode_options,
       [&](const packet::Packet& packet, packet::Datagrams datagrams) __attribute__((always_inline)) {
         is_whole = !datagrams.any();
         if (!is_whole) return;

@@ -59,6 +59,21 @@ struct Segment {
   u8 partition;
 };
 
+/// Some routers count Ethernet's padding into IP's length, though not into PPPoE's. Taken for payload, it
+/// would hide the bytes that really follow in the stream.
+inline u32 padding_in_payload(const u8* bytes, const packet::Frame& frame, const packet::Observation& seen) {
+  constexpr u32 padded_ip_bytes = 46;
+  constexpr u32 before_ip = 10;  // The EtherType, PPPoE's header, and PPP's protocol.
+  const u32 ip_end = seen.payload_at + seen.payload_bytes;
+  if (seen.ip_bytes != padded_ip_bytes || ip_end < padded_ip_bytes + before_ip ||
+      seen.payload_at > frame.captured_bytes)
+    return 0;
+  const packet::HeaderCursor pppoe{
+      .bytes = bytes, .at = ip_end - padded_ip_bytes - before_ip, .captured_end = 0, .true_end = 0};
+  const u32 padding = padded_ip_bytes + 2 - pppoe.big16(6);
+  return pppoe.big16(0) == 0x8864 && padding <= seen.payload_bytes ? padding : 0;
+}
+
 /// Nothing if the packet has no part in any stream. What it brought is then in the tally.
 __attribute__((always_inline)) inline std::optional<Segment> segment_of(const packet::Packet& packet,
                                                                         const u8* bytes,
@@ -78,11 +93,12 @@ __attribute__((always_inline)) inline std::optional<Segment> segment_of(const pa
     return std::nullopt;
   }
   const u32 payload_at = smaller<u32>(seen.payload_at, frame.captured_bytes);
+  const u32 length = seen.payload_bytes - padding_in_payload(bytes, frame, seen);
   // A fixed seed, because memory is shared out by partition, and results must not vary.
   return Segment{.key = key,
                  .payload = {.bytes = bytes + payload_at,
-                             .captured = smaller(seen.payload_bytes, frame.captured_bytes - payload_at),
-                             .length = seen.payload_bytes,
+                             .captured = smaller(length, frame.captured_bytes - payload_at),
+                             .length = length,
                              .time = frame.time,
                              .record = record},
                  .sequence = seen.sequence,
