@@ -3,9 +3,12 @@
 import json
 import os
 import subprocess
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import Literal
 
 BIN = Path(os.environ.get("WIREMILL_BIN", Path(__file__).resolve().parents[1] / "build/bin"))
 
@@ -22,6 +25,15 @@ class Capture:
                 f"{who} found {packets} packets and {ip_bytes} bytes in {self.path}, "
                 f"not {self.packets} and {self.ip_bytes}"
             )
+
+
+Captures = Callable[[list[str]], dict[str, Capture]]
+
+
+@cache
+def devices() -> list[Literal["cpu", "gpu"]]:
+    listing = subprocess.check_output([BIN / "wiremill", "devices"], text=True)
+    return ["cpu"] if "No usable GPU" in listing else ["cpu", "gpu"]
 
 
 def recipes(office_bytes: float) -> dict[str, list[str]]:

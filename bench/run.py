@@ -8,35 +8,17 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 
 import peers
 import pyarrow.parquet
-from captures import BIN, Capture, prepare, recipes
+from captures import BIN, Capture, Captures, devices, prepare, recipes
+from scanning import interfaces, matcher, traffic
 from schedule import write_schedule
+from tables import print_row, start_table
 
 WIREMILL = BIN / "wiremill"
 GIB = 2**30
-
-Captures = Callable[[list[str]], dict[str, Capture]]
-
-
-def print_row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def start_table(title: str, *columns: str) -> None:
-    print(f"\n## {title}\n")
-    print_row(*columns)
-    print("|---" * len(columns) + "|")
-
-
-@cache
-def devices() -> list[str]:
-    listing = subprocess.check_output([WIREMILL, "devices"], text=True)
-    return ["cpu"] if "No usable GPU" in listing else ["cpu", "gpu"]
 
 
 def time_library(capture: Capture, runs: int) -> tuple[dict[str, list[float]], int]:
@@ -198,7 +180,8 @@ def live(captures: Captures, _shapes: list[str], scratch: Path) -> None:
 
 
 def main() -> None:
-    sections = {section.__name__: section for section in (memory, library, python, options, process, live)}
+    every = (memory, library, python, options, process, live, matcher, traffic, interfaces)
+    sections = {section.__name__: section for section in every}
     shapes = [name for name in recipes(0) if not name.startswith("office ")]
     cores = len(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)

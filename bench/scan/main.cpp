@@ -165,7 +165,9 @@ void time_sets(const Settings& settings, const Workloads& workloads) {
 int run(int argc, char** argv) {
   Settings settings;
   CLI::App app("Times the matcher beside its peers. Rates are GB/s.");
-  app.add_option("--prose", settings.prose, "A file of real text")->capture_default_str();
+  app.add_option("--prose", settings.prose, "A file of real text")
+      ->envname("WIREMILL_PROSE")
+      ->capture_default_str();
   app.add_option("--kinds", settings.kinds)->check(CLI::IsMember(settings.kinds));
   app.add_option("--sizes", settings.sizes)->capture_default_str();
   app.add_option("--mib-per-thread", settings.mib_per_thread, "The text's size")->capture_default_str();
