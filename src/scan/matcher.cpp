@@ -1,5 +1,7 @@
 #include "wiremill/matcher.hpp"
 
+#include <algorithm>
+
 #include "scan/buffer_search.hpp"
 
 namespace wiremill {
@@ -43,11 +45,26 @@ void Matcher::find(const Context& context, const Buffer& text,
 
 std::vector<u64> Matcher::count(const Context& context, const Buffer& text,
                                 const std::stop_token& cancel) const {
-  std::vector<u64> counts(patterns().size());
+  // One core cannot keep up with the GPU's hits, so a few lanes count a share each.
+  constexpr std::size_t most_lanes = 4;
+  const std::size_t least_share = larger<std::size_t>(patterns().size(), 64 << 10);
+  std::vector<std::vector<u64>> lanes(1);
   search_buffer({.resources = context.resources(), .automaton = *automaton_, .limits = {}, .stop = cancel},
                 text, [&](const Found& found) {
-                  for (const Hit hit : found.hits) ++counts[pattern_of(hit)];
+                  const std::size_t used =
+                      std::clamp<std::size_t>(found.hits.size() / least_share, 1, most_lanes);
+                  lanes.resize(larger(lanes.size(), used));
+                  context.resources().pool.for_each(used, [&](std::size_t lane, unsigned) {
+                    lanes[lane].resize(patterns().size());
+                    const std::size_t end = found.hits.size() * (lane + 1) / used;
+                    for (std::size_t hit = found.hits.size() * lane / used; hit < end; ++hit)
+                      ++lanes[lane][pattern_of(found.hits[hit])];
+                  });
                 });
+  std::vector<u64> counts = std::move(lanes.front());
+  counts.resize(patterns().size());
+  for (const std::vector<u64>& lane : std::span(lanes).subspan(1))
+    std::ranges::transform(counts, lane, counts.begin(), std::plus());
   return counts;
 }
 
