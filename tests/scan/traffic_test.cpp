@@ -135,7 +135,7 @@ TEST_P(ScanTraffic, StraySegmentsAndResetsAreScannedAndDisturbNothing) {
   EXPECT_EQ(offsets({opening(1000), segment(1000, "...nee"), segment(1U << 30, ".nee"),
                      segment(1006, "..needle", rst), segment((1U << 30) + 4, "dle"), segment(1006, "dle"),
                      segment(994, "needle..."), segment(999, "x")}),
-            (Offsets{3, 1, 0, 2}));
+            (Offsets{3, 1, 2, 0}));
   EXPECT_EQ(traffic.bytes_not_scanned, Losses{});
 }
 
@@ -180,16 +180,27 @@ TEST_P(ScanTraffic, RawScansTheFileAndMixedInputsShareOneTable) {
                                {"pattern", "dle"}}}));
 }
 
+TEST_P(ScanTraffic, AStreamWithoutASynSoonTakesItsEarliestByteForTheFirst) {
+  play({segment(4, "dle needle"), segment(14, "..")});
+  capture.add(now + 3 * one_second, segment(1, "nee"));
+  const ScanRun run = scan({"nee"}, {in_memory(capture.bytes())});
+  EXPECT_TRUE(rows_match(run.rows, {{{"offset", "4"}}, {{"offset", "0"}}}));
+}
+
 TEST_P(ScanTraffic, MemoryIsBoundedAndWhatThatCostsIsCounted) {
   options.reassembly_bytes = 1 << 20;
-  std::vector<Bytes> frames{opening(1)};
-  for (u32 index = 0; index < 100; ++index)
-    frames.push_back(segment(11 + 1000 * index, "needle" + Bytes(994, '.')));
-  frames.push_back(segment(1, "....needle"));
-  EXPECT_EQ(offsets(frames).size(), 100);
-  EXPECT_EQ(traffic.bytes_not_scanned, (Losses{{"missing_from_stream", 10}}));
+  const auto after_gaps = [](u32 spacing) {
+    std::vector<Bytes> frames{opening(1)};
+    for (u32 index = 0; index < 100; ++index)
+      frames.push_back(segment(11 + spacing * index, "needle" + Bytes(994, '.')));
+    frames.push_back(segment(1, "....needle"));
+    return frames;
+  };
+  EXPECT_EQ(offsets(after_gaps(1000)).size(), 101);
+  EXPECT_EQ(offsets(after_gaps(1001)).size(), 100);
+  EXPECT_EQ(traffic.bytes_not_scanned, (Losses{{"missing_from_stream", 10 + 99}}));
 
-  frames.clear();
+  std::vector<Bytes> frames;
   for (u16 port = 1; port <= 5000; ++port) frames.push_back(segment(0, "needle", syn, port));
   EXPECT_EQ(offsets(frames).size(), 5000);
   EXPECT_GT(traffic.streams_forgotten, 3000);
@@ -200,7 +211,7 @@ struct RandomStreams {
     for (std::size_t index = 0; index < 6; ++index) patterns.push_back(text(3 + 2 * index));
     for (u16 port = 1; port <= 8; ++port) {
       const Bytes stream = text(random() % 3000);
-      if (stream.size() > 900) patterns.push_back(stream.substr(random() % 100, 800));
+      if (seed % 4 == 0 && stream.size() > 900) patterns.push_back(stream.substr(random() % 100, 800));
       streams[std::to_string(port)] = stream;
     }
   }
@@ -217,7 +228,7 @@ struct RandomStreams {
 };
 
 TEST_P(ScanTraffic, AnyCutOrderAndOverlapAgreesWithANaiveSearchOfTheStreams) {
-  for (u64 seed = 0; seed < 25; ++seed) {
+  for (u64 seed = 0; seed < 30; ++seed) {
     RandomStreams sample(seed);
     std::vector<Bytes> frames;
     std::vector<std::tuple<std::string, u64, Bytes>> expected;

@@ -12,14 +12,15 @@ namespace tcp = packet::tcp;
 /// Beyond any real receive window. A segment further off belongs to another connection, or to none.
 constexpr i64 max_distance = i64{64} << 20;
 
-/// A stream without a SYN waits for this many segments, in case earlier ones are still to come.
+/// A stream without a SYN waits for this many segments or this long, in case earlier ones are still to come.
 constexpr std::size_t segments_before_origin = 32;
+constexpr Nanoseconds wait_for_origin = 2 * one_second;
 
 /// With room for the vector to grow, and for the index.
 constexpr std::size_t bytes_per_stream = 2 * sizeof(Stream) + 32;
 
 void set_origin(Stream& stream, i64 position) {
-  stream.origin = stream.next = position;
+  stream.origin = stream.front.next = position;
   stream.has_origin = true;
 }
 
@@ -39,15 +40,22 @@ void Reassembler::run(std::span<const Segment* const> segments, bool is_last, Ch
     if (index < segments.size()) table_.prefetch_slot(hashes_[index] = table_.hash_of(segments[index]->key));
     if (index - ahead < segments.size()) table_.prefetch_stream(hashes_[index - ahead]);
     if (const std::size_t due = index - 2 * ahead; due < segments.size()) {
+      const Nanoseconds now = segments[due]->payload.time;
+      if (std::abs(now - waiting_since_) >= wait_for_origin) settle_origins(now);
       take(*segments[due], hashes_[due]);
-      if (2 * larger(stream_charge_, waiting_charge_) > budget_) make_room(segments[due]->payload.time);
+      if (2 * larger(stream_charge_, waiting_charge_) > budget_) make_room(now);
     }
   }
   if (is_last) {
     for (Stream& stream : table_.streams) skip_gaps(stream);
   }
   chunks.finish();
-  for (const u32 index : touched_) keep_tail(table_.streams[index]);
+  for (const u32 index : touched_) {
+    Stream& stream = table_.streams[index];
+    stream.order = Stream::no_order;
+    keep_tail(stream.front);
+    if (stream.waiting) stream.waiting->for_each_cursor([this](Cursor& cursor) { keep_tail(cursor); });
+  }
   touched_.clear();
   if (is_last) table_ = StreamTable(0);
 }
@@ -101,7 +109,8 @@ Stream& Reassembler::open(const packet::FlowKey& key, u32 hash, u32 sequence) {
 
 void Reassembler::restart(Stream& stream, u32 sequence) {
   skip_gaps(stream);
-  break_off(stream);
+  break_off(stream.front);
+  stream.order = Stream::no_order;
   stream.furthest = sequence;
   stream.has_origin = stream.has_ended = false;
 }
@@ -134,56 +143,86 @@ void Reassembler::take_stray(packet::FlowKey key, u32 sequence, const Stretch& p
 
 void Reassembler::place(Stream& stream, i64 position, const Stretch& payload) {
   stream.furthest = larger(stream.furthest, position + payload.length);
-  const auto known =
-      static_cast<u32>(stream.has_origin ? std::clamp<i64>(stream.next - position, 0, payload.length) : 0);
+  const auto known = static_cast<u32>(
+      stream.has_origin ? std::clamp<i64>(stream.front.next - position, 0, payload.length) : 0);
   tally_.resent += known;
   if (known == payload.length) return;
   const Stretch fresh = payload.cut(known, payload.length);
   position += known;
-  const bool is_due = stream.has_origin && position == stream.next;
+  const bool is_due = stream.has_origin && position == stream.front.next;
   if (is_due && (!stream.waiting || position + fresh.length <= stream.waiting->first_position())) {
-    deliver(stream, fresh);
+    deliver(stream, stream.front, fresh);
   } else {
     hold(stream, position, fresh);
   }
   if (stream.waiting) deliver_waiting(stream);
 }
 
+/// After a gap, only the bytes in which a match from the gap could end are kept. The rest is scanned now, so
+/// a gap that is never filled costs next to nothing.
 void Reassembler::hold(Stream& stream, i64 position, const Stretch& payload) {
   if (!stream.waiting) stream.waiting = std::make_unique<Waiting>();
-  waiting_charge_ -= stream.waiting->charge();
-  tally_.resent += stream.waiting->add(position, payload);
-  waiting_charge_ += stream.waiting->charge();
-  if (!stream.has_origin && stream.waiting->size() >= segments_before_origin)
-    set_origin(stream, stream.waiting->first_position());
+  Waiting& waiting = *stream.waiting;
+  waiting_charge_ -= waiting.charge();
+  tally_.resent += waiting.add(position, payload, [&](i64 at, const Stretch& part, Cursor* cursor) {
+    if (cursor != nullptr) {
+      deliver(stream, *cursor, part);
+    } else if (stream.has_origin && part.captured > overlap_) {
+      Waiting::Held& head = waiting.hold(at, part.cut(0, overlap_));
+      head.beyond = std::make_unique<Cursor>(Cursor{.next = at + overlap_, .tail = head.bytes});
+      set_tail_bytes(*head.beyond, overlap_);
+      deliver(stream, *head.beyond, part.cut(overlap_, part.length));
+    } else {
+      waiting.hold(at, part);
+    }
+  });
+  waiting_charge_ += waiting.charge();
+  if (!stream.has_origin && waiting.size() >= segments_before_origin)
+    set_origin(stream, waiting.first_position());
 }
 
-void Reassembler::deliver(Stream& stream, const Stretch& payload) {
-  if (payload.captured != 0) {
-    if (!stream.extends_chunk) {
-      const bool is_first = stream.chunk == Stream::no_chunk;
-      if (is_first) touched_.push_back(&stream - table_.streams.data());
-      const u64 order = is_first ? payload.record : chunks_->all()[stream.chunk].order;
-      stream.chunk = chunks_->open(stream.key, stream.next - stream.origin, order, stream.tail);
-      stream.extends_chunk = true;
-    }
-    chunks_->append(stream.chunk, payload);
-    set_tail_bytes(stream, smaller(overlap_, stream.tail_bytes + payload.captured));
+/// Streams are in the order of their arrival, so those that have waited longest come first.
+void Reassembler::settle_origins(Nanoseconds now) {
+  for (; settled_ < table_.streams.size(); ++settled_) {
+    Stream& stream = table_.streams[settled_];
+    if (stream.has_origin || !stream.waiting) continue;
+    waiting_since_ = stream.waiting->first().time;
+    if (now - waiting_since_ < wait_for_origin) return;
+    set_origin(stream, stream.waiting->first_position());
+    deliver_waiting(stream);
   }
-  stream.next += payload.length;
+  waiting_since_ = now;
+}
+
+void Reassembler::deliver(Stream& stream, Cursor& cursor, const Stretch& payload) {
+  if (payload.captured != 0) {
+    if (cursor.chunk == Cursor::no_chunk) {
+      if (stream.order == Stream::no_order) {
+        touched_.push_back(&stream - table_.streams.data());
+        stream.order = payload.record;
+      }
+      cursor.chunk = chunks_->open(stream.key, cursor.next - stream.origin, stream.order, cursor.tail);
+    }
+    chunks_->append(cursor.chunk, payload);
+    set_tail_bytes(cursor, smaller(overlap_, cursor.tail_bytes + payload.captured));
+  }
+  cursor.next += payload.length;
   if (payload.captured == payload.length) return;
   tally_.lose(Loss::not_captured, payload.length - payload.captured);
-  break_off(stream);
+  break_off(cursor);
 }
 
 void Reassembler::deliver_waiting(Stream& stream) {
   if (!stream.waiting || !stream.has_origin) return;
   Waiting& waiting = *stream.waiting;
   waiting_charge_ -= waiting.charge();
-  while (!waiting.empty() && waiting.first_position() == stream.next) {
+  while (!waiting.empty() && waiting.first_position() == stream.front.next) {
     Waiting::Held held = waiting.pop();
-    deliver(stream, held.stretch);
+    deliver(stream, stream.front, held.stretch);
     chunks_->keep(std::move(held.bytes));
+    if (!held.beyond) continue;
+    break_off(stream.front);
+    stream.front = std::move(*held.beyond);
   }
   waiting_charge_ += waiting.charge();
   if (waiting.empty()) stream.waiting.reset();
@@ -192,23 +231,22 @@ void Reassembler::deliver_waiting(Stream& stream) {
 /// Stops waiting for what is missing.
 void Reassembler::skip_gaps(Stream& stream) {
   if (stream.waiting && !stream.has_origin) set_origin(stream, stream.waiting->first_position());
-  while (stream.has_origin && stream.next < stream.furthest) {
+  while (stream.has_origin && stream.front.next < stream.furthest) {
     const i64 position = stream.waiting ? stream.waiting->first_position() : stream.furthest;
-    if (position != stream.next) break_off(stream);
-    tally_.lose(Loss::missing_from_stream, position - std::exchange(stream.next, position));
+    if (position != stream.front.next) break_off(stream.front);
+    tally_.lose(Loss::missing_from_stream, position - std::exchange(stream.front.next, position));
     deliver_waiting(stream);
   }
 }
 
 /// No match may span this place.
-void Reassembler::break_off(Stream& stream) {
-  stream.extends_chunk = false;
-  stream.tail = {};
-  set_tail_bytes(stream, 0);
+void Reassembler::break_off(Cursor& cursor) {
+  set_tail_bytes(cursor, 0);
+  cursor = {.next = cursor.next};
 }
 
-void Reassembler::set_tail_bytes(Stream& stream, u32 bytes) {
-  stream_charge_ = stream_charge_ + bytes - std::exchange(stream.tail_bytes, bytes);
+void Reassembler::set_tail_bytes(Cursor& cursor, u32 bytes) {
+  stream_charge_ = stream_charge_ + bytes - std::exchange(cursor.tail_bytes, bytes);
 }
 
 /// Each of the two charges may take half of the budget. One that has done so is cut by a third.
@@ -232,26 +270,27 @@ void Reassembler::make_room(Nanoseconds now) {
     Stream& stream = table_.streams[index];
     skip_gaps(stream);
     if (!is_crowded) continue;
-    if (!stream.has_ended && stream.tail_bytes != 0 && now - stream.last_time < recently)
+    if (!stream.has_ended && stream.front.tail_bytes != 0 && now - stream.last_time < recently)
       ++tally_.streams_forgotten;
-    stream_charge_ -= bytes_per_stream + stream.tail_bytes;
+    stream_charge_ -= bytes_per_stream + stream.front.tail_bytes;
     is_dropped[index] = true;
   }
   if (!is_crowded) return;
   table_.remove_if([&](const Stream& stream) { return is_dropped[&stream - table_.streams.data()]; });
+  settled_ = 0;
   touched_.clear();
   for (u32 index = 0; index < table_.streams.size(); ++index) {
-    if (table_.streams[index].chunk != Stream::no_chunk) touched_.push_back(index);
+    if (table_.streams[index].order != Stream::no_order) touched_.push_back(index);
   }
 }
 
-void Reassembler::keep_tail(Stream& stream) {
-  const Chunks::Chunk& chunk = chunks_->all()[std::exchange(stream.chunk, Stream::no_chunk)];
-  if (!std::exchange(stream.extends_chunk, false)) return;
-  stream.tail.clear();
-  stream.tail.reserve(stream.tail_bytes);
-  chunks_->visit(chunk, chunk.size - stream.tail_bytes, stream.tail_bytes, [&](std::span<const u8> bytes) {
-    stream.tail.insert(stream.tail.end(), bytes.begin(), bytes.end());
+void Reassembler::keep_tail(Cursor& cursor) {
+  if (cursor.chunk == Cursor::no_chunk) return;
+  const Chunks::Chunk& chunk = chunks_->all()[std::exchange(cursor.chunk, Cursor::no_chunk)];
+  cursor.tail.clear();
+  cursor.tail.reserve(cursor.tail_bytes);
+  chunks_->visit(chunk, chunk.size - cursor.tail_bytes, cursor.tail_bytes, [&](std::span<const u8> bytes) {
+    cursor.tail.insert(cursor.tail.end(), bytes.begin(), bytes.end());
   });
 }
 

@@ -29,13 +29,14 @@ class Reassembler {
   void take_stray(packet::FlowKey key, u32 sequence, const Stretch& payload);
   void place(Stream& stream, i64 position, const Stretch& payload);
   void hold(Stream& stream, i64 position, const Stretch& payload);
-  void deliver(Stream& stream, const Stretch& payload);
+  void settle_origins(Nanoseconds now);
+  void deliver(Stream& stream, Cursor& cursor, const Stretch& payload);
   void deliver_waiting(Stream& stream);
   void skip_gaps(Stream& stream);
-  void break_off(Stream& stream);
-  void set_tail_bytes(Stream& stream, u32 bytes);
+  void break_off(Cursor& cursor);
+  void set_tail_bytes(Cursor& cursor, u32 bytes);
   void make_room(Nanoseconds now);
-  void keep_tail(Stream& stream);
+  void keep_tail(Cursor& cursor);
 
   std::size_t budget_;
   u32 overlap_;
@@ -44,6 +45,9 @@ class Reassembler {
   /// The memory of the streams with their tails, and of what waits in them.
   std::size_t stream_charge_ = 0;
   std::size_t waiting_charge_ = 0;
+  /// The streams before this one no longer wait for their origin, and no other has waited longer.
+  std::size_t settled_ = 0;
+  Nanoseconds waiting_since_ = 0;
   Chunks* chunks_ = nullptr;
   /// The streams that have a chunk in this round.
   std::vector<u32> touched_;

@@ -12,6 +12,7 @@ class TrafficRound final : public Round {
  public:
   struct Entry {
     u64 order;
+    u64 offset;
     u32 partition;
     u32 chunk;
 
@@ -154,6 +155,7 @@ void TrafficRounds::reassemble(TrafficRound& round, u64 begin, u64 end, bool is_
     entries.clear();
     for (const Chunks::Chunk& chunk : chunks.all())
       entries.push_back({.order = chunk.order,
+                         .offset = chunk.offset,
                          .partition = static_cast<u32>(partition),
                          .chunk = static_cast<u32>(entries.size())});
   };

@@ -13,25 +13,20 @@ namespace wiremill::scanning {
 
 /// One direction of a TCP connection. Positions are sequence numbers that do not wrap.
 struct Stream {
-  static constexpr u32 no_chunk = ~0U;
+  static constexpr u64 no_order = ~u64{0};
 
   packet::FlowKey key;
   /// Of the stream's first byte, once it `has_origin`.
   i64 origin = 0;
   /// Everything before it has been given to a chunk, or given up.
-  i64 next = 0;
+  Cursor front;
   /// The end of the furthest segment.
   i64 furthest = 0;
   u64 last_record = 0;
   Nanoseconds last_time = 0;
   std::unique_ptr<Waiting> waiting;
-  /// The last bytes of earlier rounds, in which a match may have begun.
-  std::vector<u8> tail;
-  /// How long the tail will be when this round ends.
-  u32 tail_bytes = 0;
-  /// This round's latest, if there is one, and whether the byte at `next` would extend it.
-  u32 chunk = no_chunk;
-  bool extends_chunk = false;
+  /// Of its chunks in this round, if it has any.
+  u64 order = no_order;
   bool has_origin = false;
   bool has_ended = false;
 
