@@ -112,8 +112,10 @@ if(wiremill_with_cuda)
     flow/cuda/staging.cpp
     flow/cuda/sums.cu
     flow/cuda/walk.cu
+    scan/cuda/fetch.cu
     scan/cuda/kernel.cu
-    scan/cuda/search.cpp)
+    scan/cuda/search.cpp
+    scan/cuda/uploader.cpp)
   target_compile_definitions(wiremill PRIVATE WIREMILL_WITH_CUDA)
   target_link_libraries(wiremill PRIVATE CUDA::cudart_static)
   # A process may hold another CUDA runtime, such as PyTorch's.

@@ -1,5 +1,6 @@
 // Times the matcher beside Hyperscan and a full-table Aho-Corasick automaton, and checks that all agree.
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -82,6 +83,7 @@ std::string time_gpu(const Settings& settings, const Matcher& matcher, std::stri
   std::ofstream(path, std::ios::binary | std::ios::in |
                           (std::filesystem::exists(path) ? std::ios::out : std::ios::trunc))
       << text;
+  sync();  // Writing back would compete with the timings.
   const u64 matches = std::reduce(expected.begin(), expected.end());
   const double in_place =
       race(text.size(), {[&] { require(matcher.count(gpu, buffer) == expected, "the GPU"); }})[0];

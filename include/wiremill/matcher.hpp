@@ -46,7 +46,10 @@ class PatternList {
 
   /// The name; or else the bytes, if they are readable text; or else "hex:" and their digits.
   [[nodiscard]] std::string label(std::size_t index) const;
-  void append_label(std::string& text, std::size_t index) const;
+  [[nodiscard]] std::size_t label_size(std::size_t index) const;
+  [[nodiscard]] std::size_t longest_label() const { return longest_label_; }
+  /// Returns the end of what it has written.
+  char* write_label(std::size_t index, char* to) const;
 
  private:
   struct Place {
@@ -57,6 +60,8 @@ class PatternList {
   std::string bytes_;
   std::string names_;
   std::vector<Place> places_{1};
+  std::vector<bool> is_text_;
+  std::size_t longest_label_ = 0;
 };
 
 struct MatcherOptions {

@@ -29,13 +29,12 @@ Engine::Engine(Context context, Matcher matcher, const std::vector<CaptureInput>
            .limits = limits,
            .stop = stop_.get_token()},
       inputs_(list_inputs(job_.resources.pool, inputs, !options.raw, job_.stop, stats_.input)),
-      kind_(kind_of(options, inputs_)),
-      schema_(schema_of(kind_)),
+      maker_(kind_of(options, inputs_), matcher_.patterns(), inputs_, *job_.resources.memory),
       feeder_(job_, inputs_, options.reassembly_bytes),
       pipeline_(
-          job_, [this] { return feeder_.next(); }, feeder_.progress().bytes_total.value_or(0)),
-      counts_(options.count ? matcher_.patterns().size() : 0),
-      count_rows_(kind_, schema_, matcher_.patterns()) {
+          job_, [this] { return feeder_.next(pipeline_.device()); },
+          feeder_.progress().bytes_total.value_or(0)),
+      counts_(options.count ? matcher_.patterns().size() : 0) {
   stats_.device = pipeline_.device();
   stats_.device_note = pipeline_.device_note();
   stats_.threads = context_.threads();
@@ -66,7 +65,7 @@ void Engine::advance() {
     has_ended_ = !found;
     found_ = found.value_or(Found{});
   }
-  if (kind_ == RowKind::count) {
+  if (maker_.kind() == RowKind::count) {
     count_matches();
   } else {
     write_matches();
@@ -75,31 +74,41 @@ void Engine::advance() {
 }
 
 void Engine::write_matches() {
-  constexpr std::size_t text_bytes_per_list = 4 << 20;
-  constexpr std::size_t usual_row_bytes = 64;
-  const PatternList& patterns = matcher_.patterns();
-  const u32 longest = job_.automaton.longest();
-  const std::size_t list_size = text_bytes_per_list / (usual_row_bytes + longest);
-  std::vector<std::vector<Table>> lists(
+  constexpr std::size_t least_list_size = 4096;
+  const std::size_t list_size =
+      smaller(maker_.most_rows(),
+              larger<std::size_t>(divide_up(found_.hits.size(), context_.threads()), least_list_size));
+  std::vector<std::optional<Table>> made(
       smaller<std::size_t>(divide_up(found_.hits.size(), list_size), context_.threads()));
-  job_.resources.pool.for_each(lists.size(), [&](std::size_t list, unsigned) {
+  job_.resources.pool.for_each(made.size(), [&](std::size_t list, unsigned) {
     Found share = found_;
     share.hits =
         share.hits.subspan(list * list_size, smaller(list_size, share.hits.size() - list * list_size));
-    RowBuilder rows(kind_, schema_, patterns);
-    std::optional<u32> input;
-    share.locate(patterns, longest, [&](const Located& match) {
-      const Item& item = share.round->items[match.item];
-      if (std::exchange(input, item.input) != item.input) rows.set_path(inputs_[item.input].name);
-      const u64 last_byte = match.at + patterns.bytes(match.pattern).size() - 1;
-      rows.add(item.offset + match.at, match.pattern, share.round->origin_of(match.item, last_byte));
-    });
-    lists[list] = rows.finish();
+    made[list] = table_of(share);
   });
-  found_.hits = found_.hits.subspan(smaller(found_.hits.size(), lists.size() * list_size));
-  for (std::vector<Table>& list : lists) {
-    for (Table& table : list) stats_.matches += tables_.emplace_back(std::move(table)).rows();
+  found_.hits = found_.hits.subspan(smaller(found_.hits.size(), made.size() * list_size));
+  for (std::optional<Table>& table : made) {
+    if (table) stats_.matches += tables_.emplace_back(std::move(*table)).rows();
   }
+}
+
+std::optional<Table> Engine::table_of(const Found& found) const {
+  const PatternList& patterns = matcher_.patterns();
+  const bool has_origins = maker_.kind() == RowKind::match_in_traffic;
+  const Block block = job_.resources.memory->allocate(found.hits.size() * sizeof(Row));
+  auto* const rows = reinterpret_cast<Row*>(block.get());
+  std::size_t count = 0;
+  std::vector<Origin> origins;
+  origins.reserve(has_origins ? found.hits.size() : 0);
+  found.locate(patterns, job_.automaton.longest(), [&](const Located& match) {
+    const Item& item = found.round->items[match.item];
+    rows[count++] = {.number = item.offset + match.at, .pattern = match.pattern, .input = item.input};
+    if (has_origins)
+      origins.push_back(
+          found.round->origin_of(match.item, match.at + patterns.bytes(match.pattern).size() - 1));
+  });
+  if (count == 0) return std::nullopt;
+  return maker_.make({rows, count}, origins);
 }
 
 void Engine::count_matches() {
@@ -112,16 +121,20 @@ void Engine::count_matches() {
   });
   found_.hits = {};
   if (has_ended_) write_counts();
-  std::ranges::move(count_rows_.finish(), std::back_inserter(tables_));
+  for (std::span<const Row> rows = count_rows_; !rows.empty();) {
+    const std::size_t size = smaller(rows.size(), maker_.most_rows());
+    tables_.push_back(maker_.make(rows.first(size)));
+    rows = rows.subspan(size);
+  }
+  count_rows_.clear();
 }
 
 void Engine::write_counts() {
-  if (counted_.empty()) return;
   std::ranges::sort(counted_);
-  count_rows_.set_path(inputs_[counted_input_].name);
   for (const u32 pattern : counted_) {
     stats_.matches += counts_[pattern];
-    count_rows_.add(std::exchange(counts_[pattern], 0), pattern);
+    count_rows_.push_back(
+        {.number = std::exchange(counts_[pattern], 0), .pattern = pattern, .input = counted_input_});
   }
   counted_.clear();
 }

@@ -20,7 +20,7 @@ class Engine {
   Engine& operator=(const Engine&) = delete;
   ~Engine() { stop_.request_stop(); }
 
-  [[nodiscard]] const Schema& schema() const { return *schema_; }
+  [[nodiscard]] const Schema& schema() const { return maker_.schema(); }
   std::optional<Table> next();
   [[nodiscard]] const ScanStats& stats() const { return stats_; }
   [[nodiscard]] Progress progress() const { return feeder_.progress(); }
@@ -29,6 +29,7 @@ class Engine {
  private:
   void advance();
   void write_matches();
+  [[nodiscard]] std::optional<Table> table_of(const Found& found) const;
   void count_matches();
   void write_counts();
 
@@ -39,8 +40,7 @@ class Engine {
   Job job_;
   ScanStats stats_;
   std::vector<Input> inputs_;
-  RowKind kind_;
-  std::shared_ptr<const Schema> schema_;
+  TableMaker maker_;
   Feeder feeder_;
   Pipeline pipeline_;
 
@@ -56,7 +56,7 @@ class Engine {
   std::vector<u64> counts_;
   std::vector<u32> counted_;
   u32 counted_input_ = 0;
-  RowBuilder count_rows_;
+  std::vector<Row> count_rows_;
 };
 
 }  // namespace wiremill::scanning

@@ -31,7 +31,8 @@ class Feeder::FileRound final : public Round {
   }
 
   void read(u64 at, std::span<u8> into) const override {
-    split(at, into, [&](std::size_t item, u64 from, std::span<u8> share) {
+    split(at, into.size(), [&](std::size_t item, u64 from, std::size_t size) {
+      const std::span<u8> share = into.subspan(items[item].at + from - at, size);
       std::size_t count = 0;
       std::string reason = "the file ends here, before its stated size";
       try {
@@ -75,12 +76,12 @@ struct PipeRound final : Round {
 
 Feeder::Feeder(const Job& job, std::span<Input> inputs, std::size_t reassembly_bytes)
     : job_(job), inputs_(inputs), reassembly_bytes_(reassembly_bytes) {
-  traffic_memory_.arenas.resize(job.resources.pool.worker_slots());
   for (const Input& input : inputs)
     total_bytes_ = total_bytes_ && input.size ? std::optional(*total_bytes_ + *input.size) : std::nullopt;
 }
 
-std::shared_ptr<const Round> Feeder::next() {
+std::shared_ptr<const Round> Feeder::next(Device reader) {
+  traffic_memory_.arenas.resize(job_.resources.pool.worker_slots(), Arena(job_.resources, reader));
   while (next_input_ < inputs_.size()) {
     const Input& input = inputs_[next_input_];
     std::shared_ptr<const Round> round;

@@ -97,24 +97,26 @@ void PatternList::add(std::string_view bytes, std::string_view name) {
   bytes_ += bytes;
   names_ += name;
   places_.push_back({.bytes = static_cast<u32>(bytes_.size()), .name = static_cast<u32>(names_.size())});
+  is_text_.push_back(is_readable(bytes));
+  longest_label_ = larger(longest_label_, label_size(size() - 1));
 }
 
-void PatternList::append_label(std::string& text, std::size_t index) const {
-  if (!name(index).empty()) {
-    text += name(index);
-  } else if (is_readable(bytes(index))) {
-    text += bytes(index);
-  } else {
-    text += hex_prefix;
-    std::size_t at = text.size();
-    text.resize(at + 2 * bytes(index).size());
-    for (const u8 byte : bytes(index)) at = write_hex(&text[at], byte) - text.data();
-  }
+std::size_t PatternList::label_size(std::size_t index) const {
+  if (!name(index).empty()) return name(index).size();
+  return is_text_[index] ? bytes(index).size() : hex_prefix.size() + 2 * bytes(index).size();
+}
+
+char* PatternList::write_label(std::size_t index, char* to) const {
+  if (!name(index).empty()) return std::ranges::copy(name(index), to).out;
+  if (is_text_[index]) return std::ranges::copy(bytes(index), to).out;
+  to = std::ranges::copy(hex_prefix, to).out;
+  for (const u8 byte : bytes(index)) to = write_hex(to, byte);
+  return to;
 }
 
 std::string PatternList::label(std::size_t index) const {
-  std::string text;
-  append_label(text, index);
+  std::string text(label_size(index), '\0');
+  write_label(index, text.data());
   return text;
 }
 

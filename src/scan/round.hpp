@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -24,8 +23,17 @@ struct Item {
 
 /// Of a byte of traffic. The sender is the key's side 0.
 struct Origin {
-  const packet::FlowKey* key;
-  Nanoseconds time;
+  /// Null outside traffic.
+  const packet::FlowKey* key = nullptr;
+  Nanoseconds time = no_time;
+};
+
+/// Bytes of a round that lie together.
+struct Extent {
+  const u8* bytes;
+  u32 size;
+  /// If so, the device that searches can read them in place.
+  bool is_in_arena;
 };
 
 /// Items that are searched as one text, one right after the other. Matches that cross a border are dropped
@@ -37,12 +45,14 @@ class Round {
   /// Safe on any thread. Not used if there are `bytes`.
   virtual void read(u64 /*at*/, std::span<u8> /*into*/) const {}
 
+  /// Whether the text lies scattered in memory, so that its extents can be listed in place of a read.
+  [[nodiscard]] virtual bool is_scattered() const { return false; }
+  virtual void list_extents(u64 /*at*/, std::size_t /*size*/, std::vector<Extent>& /*extents*/) const {}
+
   /// How much of an item that was read proved to exist.
   [[nodiscard]] virtual u64 real_size(std::size_t item) const { return items[item].size; }
 
-  [[nodiscard]] virtual std::optional<Origin> origin_of(std::size_t /*item*/, u64 /*byte*/) const {
-    return std::nullopt;
-  }
+  [[nodiscard]] virtual Origin origin_of(std::size_t /*item*/, u64 /*byte*/) const { return {}; }
 
   /// Puts the item at the end.
   void add(Item item) {
@@ -55,14 +65,14 @@ class Round {
     return std::ranges::upper_bound(items, at, {}, &Item::at) - items.begin() - 1;
   }
 
-  /// Calls visit(item, where in it, where to) for each item's share of a read.
+  /// Calls visit(item, where in it, size) for each item's share of a stretch.
   template <class Visit>
-  void split(u64 at, std::span<u8> into, Visit visit) const {
-    for (std::size_t index = item_at(at); !into.empty(); ++index) {
+  void split(u64 at, std::size_t bytes, Visit visit) const {
+    const u64 end = at + bytes;
+    for (std::size_t index = item_at(at); at < end; ++index) {
       const u64 from = at - items[index].at;
-      const auto count = smaller<std::size_t>(into.size(), items[index].size - from);
-      visit(index, from, into.first(count));
-      into = into.subspan(count);
+      const auto count = smaller<std::size_t>(end - at, items[index].size - from);
+      visit(index, from, count);
       at += count;
     }
   }

@@ -1,45 +1,23 @@
 #include "scan/rows.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
+#include "core/prefetch.hpp"
 #include "core/text.hpp"
 
 namespace wiremill::scanning {
 namespace {
 
-struct Texts {
-  std::string bytes;
-  std::vector<i32> offsets{0};
+/// Of a row, without its texts.
+constexpr std::size_t plain_row_bytes = 16;
+constexpr std::size_t traffic_row_bytes = 62;
 
-  void end_row() { offsets.push_back(static_cast<i32>(bytes.size())); }
-  [[nodiscard]] Column column() const { return {.values = bytes.data(), .offsets = offsets.data()}; }
-};
-
-void add_bit(std::vector<u8>& bits, std::size_t row, bool is_set) {
-  bits.resize(round_up(row / 8 + 1, sizeof(u64)));
-  if (is_set) bits[row / 8] |= 1U << row % 8;
-}
-
-}  // namespace
-
-struct RowBuilder::Columns {
-  Texts paths;
-  Texts labels;
-  std::vector<u64> numbers;
-  std::array<std::vector<AddressBytes>, 2> addresses;
-  std::array<std::vector<u16>, 2> ports;
-  std::vector<u8> protocols;
-  std::vector<Nanoseconds> times;
-  std::vector<u8> in_traffic;
-  std::vector<u8> has_time;
-};
-
-std::shared_ptr<const Schema> schema_of(RowKind kind) {
+Schema schema_of(RowKind kind) {
   const Field path{.name = "path", .type = Type::text};
   const Field pattern{.name = "pattern", .type = Type::text};
-  if (kind == RowKind::count)
-    return std::make_shared<Schema>(Schema{path, pattern, {.name = "count", .type = Type::int64}});
+  if (kind == RowKind::count) return {path, pattern, {.name = "count", .type = Type::int64}};
   Schema schema{path, {.name = "offset", .type = Type::int64}, pattern};
   if (kind == RowKind::match_in_traffic) {
     for (const auto& [name, type] : {std::pair("src_ip", Type::address),
@@ -50,67 +28,122 @@ std::shared_ptr<const Schema> schema_of(RowKind kind) {
                                      {"time", Type::timestamp}})
       schema.push_back({.name = name, .type = type, .nullable = true});
   }
-  return std::make_shared<Schema>(std::move(schema));
+  return schema;
 }
 
-RowBuilder::RowBuilder(RowKind kind, std::shared_ptr<const Schema> schema, const PatternList& patterns)
-    : kind_(kind), schema_(std::move(schema)), patterns_(patterns) {}
-
-void RowBuilder::set_path(std::string_view path) {
-  path_.clear();
-  const bool is_text = is_utf8(path);
+std::string as_utf8(const std::string& path) {
+  if (is_utf8(path)) return path;
+  std::string text;
   for (const u8 byte : path) {
-    if (is_text || byte < 0x80) {
-      path_ += static_cast<char>(byte);
+    if (byte < 0x80) {
+      text += static_cast<char>(byte);
     } else {
-      path_ += "\\x00";
-      write_hex(&path_[path_.size() - 2], byte);
+      text += "\\x00";
+      write_hex(&text[text.size() - 2], byte);
     }
   }
+  return text;
 }
 
-void RowBuilder::add(u64 number, u32 pattern, const std::optional<Origin>& origin) {
-  constexpr std::size_t max_text_bytes = std::size_t{16} << 20;
-  if (!columns_) columns_ = std::make_shared<Columns>();
-  Columns& columns = *columns_;
-  const std::size_t row = columns.numbers.size();
-  columns.numbers.push_back(number);
-  columns.paths.bytes += path_;
-  columns.paths.end_row();
-  patterns_.append_label(columns.labels.bytes, pattern);
-  columns.labels.end_row();
-  if (kind_ == RowKind::match_in_traffic) {
-    const packet::FlowKey key = origin ? *origin->key : packet::FlowKey{};
-    for (const u8 side : {0, 1}) {
-      columns.addresses[side].push_back(std::bit_cast<AddressBytes>(key.address[side]));
-      columns.ports[side].push_back(key.port(side));
-    }
-    columns.protocols.push_back(key.protocol());
-    columns.times.push_back(origin ? origin->time : 0);
-    add_bit(columns.in_traffic, row, origin.has_value());
-    add_bit(columns.has_time, row, origin && origin->time != no_time);
+/// Fills one block with arrays, each on a cache line of its own.
+class Filler {
+ public:
+  static constexpr std::size_t most_padding = 16 * cache_line_bytes;
+
+  explicit Filler(std::byte* memory) : next_(memory) {}
+
+  template <class T>
+  T* take(std::size_t count) {
+    return reinterpret_cast<T*>(std::exchange(next_, next_ + round_up(count * sizeof(T), cache_line_bytes)));
   }
-  if (columns.paths.bytes.size() + columns.labels.bytes.size() >= max_text_bytes) close_table();
+
+  template <class Item, class Get>
+  const void* values(std::span<const Item> items, Get get) {
+    auto* const out = take<std::remove_cvref_t<std::invoke_result_t<Get, Item>>>(items.size());
+    std::ranges::transform(items, out, get);
+    return out;
+  }
+
+  /// write(row, to) returns where it has stopped.
+  template <class Write>
+  Column texts(std::span<const Row> rows, std::size_t bytes, Write write) {
+    i32* const offsets = take<i32>(rows.size() + 1);
+    char* const text = take<char>(bytes);
+    char* end = text;
+    offsets[0] = 0;
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      end = write(rows[row], end);
+      offsets[row + 1] = static_cast<i32>(end - text);
+    }
+    return {.values = text, .offsets = offsets};
+  }
+
+  template <class Condition>
+  const u8* bits(std::span<const Origin> origins, Condition condition) {
+    const std::size_t bytes = round_up(divide_up(origins.size(), 8), sizeof(u64));
+    u8* const out = take<u8>(bytes);
+    std::fill_n(out, bytes, 0);
+    for (std::size_t row = 0; row < origins.size(); ++row)
+      out[row / 8] |= u32{condition(origins[row])} << row % 8;
+    return out;
+  }
+
+ private:
+  std::byte* next_;
+};
+
+void add_traffic_columns(std::span<const Origin> origins, Filler& filler, std::vector<Column>& columns) {
+  static constexpr packet::FlowKey none{};
+  const u8* const in_traffic =
+      filler.bits(origins, [](const Origin& origin) { return origin.key != nullptr; });
+  const auto add = [&](auto get) {
+    const auto of_key = [&](const Origin& origin) { return get(origin.key != nullptr ? *origin.key : none); };
+    columns.push_back({.values = filler.values(origins, of_key), .validity = in_traffic});
+  };
+  for (const u8 side : {0, 1}) {
+    add([side](const packet::FlowKey& key) { return std::bit_cast<AddressBytes>(key.address[side]); });
+    add([side](const packet::FlowKey& key) -> u16 { return key.port(side); });
+  }
+  add([](const packet::FlowKey& key) -> u8 { return key.protocol(); });
+  columns.push_back(
+      {.values = filler.values(origins, &Origin::time),
+       .validity = filler.bits(origins, [](const Origin& origin) { return origin.time != no_time; })});
 }
 
-void RowBuilder::close_table() {
-  if (!columns_) return;
-  const Columns& own = *columns_;
-  std::vector<Column> columns{own.paths.column(), {.values = own.numbers.data()}, own.labels.column()};
+}  // namespace
+
+TableMaker::TableMaker(RowKind kind, const PatternList& patterns, std::span<const Input> inputs,
+                       MemoryPool& memory)
+    : kind_(kind), schema_(std::make_shared<Schema>(schema_of(kind))), patterns_(patterns), memory_(memory) {
+  constexpr std::size_t most_table_bytes = std::size_t{24} << 20;
+  std::size_t longest_path = 0;
+  for (const Input& input : inputs)
+    longest_path = larger(longest_path, paths_.emplace_back(as_utf8(input.name)).size());
+  most_rows_ = most_table_bytes / (traffic_row_bytes + longest_path + patterns.longest_label());
+}
+
+Table TableMaker::make(std::span<const Row> rows, std::span<const Origin> origins) const {
+  std::size_t path_bytes = 0;
+  std::size_t label_bytes = 0;
+  for (const Row& row : rows) {
+    path_bytes += paths_[row.input].size();
+    label_bytes += patterns_.label_size(row.pattern);
+  }
+  Block block = memory_.allocate(path_bytes + label_bytes + Filler::most_padding +
+                                 rows.size() * (origins.empty() ? plain_row_bytes : traffic_row_bytes));
+  Filler filler(block.get());
+  std::vector<Column> columns{
+      filler.texts(rows, path_bytes,
+                   [&](const Row& row, char* to) { return std::ranges::copy(paths_[row.input], to).out; }),
+      {.values = filler.values(rows, &Row::number)},
+      filler.texts(rows, label_bytes, [&](const Row& row, char* to) {
+        constexpr std::ptrdiff_t ahead = 16;
+        prefetch(*patterns_.bytes((&row)[smaller(ahead, &rows.back() - &row)].pattern).data());
+        return patterns_.write_label(row.pattern, to);
+      })};
   if (kind_ == RowKind::count) std::swap(columns[1], columns[2]);
-  if (kind_ == RowKind::match_in_traffic) {
-    for (const void* values : std::initializer_list<const void*>{own.addresses[0].data(), own.ports[0].data(),
-                                                                 own.addresses[1].data(), own.ports[1].data(),
-                                                                 own.protocols.data()})
-      columns.push_back({.values = values, .validity = own.in_traffic.data()});
-    columns.push_back({.values = own.times.data(), .validity = own.has_time.data()});
-  }
-  tables_.emplace_back(schema_, own.numbers.size(), std::move(columns), std::exchange(columns_, nullptr));
-}
-
-std::vector<Table> RowBuilder::finish() {
-  close_table();
-  return std::exchange(tables_, {});
+  if (kind_ == RowKind::match_in_traffic) add_traffic_columns(origins, filler, columns);
+  return {schema_, rows.size(), std::move(columns), std::move(block)};
 }
 
 }  // namespace wiremill::scanning

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <string>
-#include <vector>
+#include <span>
 
+#include "core/memory.hpp"
+#include "scan/inputs.hpp"
 #include "scan/round.hpp"
 #include "wiremill/matcher.hpp"
 #include "wiremill/table.hpp"
@@ -12,32 +13,35 @@ namespace wiremill::scanning {
 
 enum class RowKind : u8 { match, match_in_traffic, count };
 
-std::shared_ptr<const Schema> schema_of(RowKind kind);
+struct Row {
+  /// The offset or the count.
+  u64 number;
+  u32 pattern;
+  u32 input;
+};
 
-/// Collects rows into tables of a bounded size.
-class RowBuilder {
+/// Turns rows into tables. Safe on any thread.
+class TableMaker {
  public:
-  RowBuilder(RowKind kind, std::shared_ptr<const Schema> schema, const PatternList& patterns);
+  TableMaker(RowKind kind, const PatternList& patterns, std::span<const Input> inputs, MemoryPool& memory);
 
-  /// Of the rows that follow.
-  void set_path(std::string_view path);
+  [[nodiscard]] RowKind kind() const { return kind_; }
+  [[nodiscard]] const Schema& schema() const { return *schema_; }
 
-  /// `number` is the offset or the count.
-  void add(u64 number, u32 pattern, const std::optional<Origin>& origin = std::nullopt);
+  /// Keeps a table to some megabytes, however long its paths and labels are.
+  [[nodiscard]] std::size_t most_rows() const { return most_rows_; }
 
-  std::vector<Table> finish();
+  /// For matches in traffic, each row has an origin.
+  [[nodiscard]] Table make(std::span<const Row> rows, std::span<const Origin> origins = {}) const;
 
  private:
-  struct Columns;
-
-  void close_table();
-
   RowKind kind_;
   std::shared_ptr<const Schema> schema_;
   const PatternList& patterns_;
-  std::string path_;
-  std::shared_ptr<Columns> columns_;
-  std::vector<Table> tables_;
+  MemoryPool& memory_;
+  /// As UTF-8.
+  std::vector<std::string> paths_;
+  std::size_t most_rows_;
 };
 
 }  // namespace wiremill::scanning

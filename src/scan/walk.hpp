@@ -85,26 +85,40 @@ WIREMILL_HD_INLINE bool tail_matches(const Tables& tables, const Node& leaf, con
   return true;
 }
 
-/// A walk goes on where `key` leads, or if that is nowhere, at `otherwise`.
-struct Step {
+/// A walk from the span that starts at `at`, between two of its steps.
+struct alignas(16) Walker {
+  u32 at;
+  /// Where to go if `key` leads nowhere.
+  u32 node;
   u64 key;
-  u32 otherwise;
+
+  /// Follows the key. Says whether there is a node to visit.
+  WIREMILL_HD_INLINE bool arrive(const Tables& tables) {
+    if (const u32 child = key != no_key ? tables.follow(key) : no_node; child != no_node) node = child;
+    return node != no_node;
+  }
+
+  [[nodiscard]] WIREMILL_HD_INLINE bool has_ended() const { return key == no_key && node == no_node; }
 };
 
-/// Visits one node for the span that starts at `at`, and calls emit(hit) if it is a leaf that matches.
+WIREMILL_HD_INLINE Walker start_walk(u32 tier_index, const Tier& tier, const Text& text, u32 at) {
+  return {.at = at, .node = no_node, .key = key_from_root(tier_index, tier, text.word_at(at))};
+}
+
+/// Visits the walker's node, and calls emit(hit) if it is a leaf that matches.
 template <class Emit>
-WIREMILL_HD_INLINE Step take_step(const Tables& tables, const Text& text, u32 at, u32 node, Emit&& emit) {
-  const Node here = tables.nodes[node];
-  const u32 place = at + static_cast<u32>(here.offset);
-  Step step{.key = no_key, .otherwise = here.next};
+WIREMILL_HD_INLINE void take_step(const Tables& tables, const Text& text, Walker& walker, Emit&& emit) {
+  const Node here = tables.nodes[walker.node];
+  const u32 place = walker.at + static_cast<u32>(here.offset);
+  u64 key = no_key;
   if (here.pattern != Node::branch) {
     if (place < text.owned && place + here.size <= text.size && tail_matches(tables, here, text, place))
       emit(make_hit(place, here.pattern));
   } else if (place < text.size) {
     const u8 byte = text.bytes[place];
-    step.key = key_from_branch(node, tables.ignores_case ? static_cast<u8>(lower_word(byte)) : byte);
+    key = key_from_branch(walker.node, tables.ignores_case ? static_cast<u8>(lower_word(byte)) : byte);
   }
-  return step;
+  walker = {.at = walker.at, .node = here.next, .key = key};
 }
 
 }  // namespace wiremill::scanning

@@ -12,7 +12,7 @@ constexpr std::size_t launch_headroom = std::size_t{384} << 20;
 
 /// Freed memory up to these limits stays with the process, so that the next job starts at once.
 constexpr u64 kept_device_share = 8;  // An eighth.
-constexpr std::size_t kept_pinned_bytes = std::size_t{256} << 20;
+constexpr std::size_t kept_pinned_bytes = std::size_t{512} << 20;
 
 cudaMemPool_t device_pool() {
   static auto* const pool = [] {

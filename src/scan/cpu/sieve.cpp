@@ -109,9 +109,9 @@ void Sieve::pass_spans(u32 tier_index, std::size_t grams) {
   for_each_bit(std::span(passed).first(divide_up(spans, 64)), [&](u32 span) {
     const u32 at = grams_[span >> stride_bits] - (span & (tier.stride - 1));
     if (at >= text.size) return;
-    const u64 key = key_from_root(tier_index, tier, text.word_at(at));
-    prefetch(tables_.edges[tables_.first_slot(key)]);
-    walkers_.push_back({.at = at, .node = no_node, .key = key});
+    const Walker walker = start_walk(tier_index, tier, text, at);
+    prefetch(tables_.edges[tables_.first_slot(walker.key)]);
+    walkers_.push_back(walker);
   });
 }
 
@@ -119,9 +119,7 @@ void Sieve::pass_spans(u32 tier_index, std::size_t grams) {
 bool Sieve::walk(std::size_t most, std::vector<Hit>& hits) {
   while (!walkers_.empty()) {
     for (Walker& walker : walkers_) {
-      if (const u32 child = walker.key != no_key ? tables_.follow(walker.key) : no_node; child != no_node)
-        walker.node = child;
-      if (walker.node != no_node) prefetch(tables_.nodes[walker.node]);
+      if (walker.arrive(tables_)) prefetch(tables_.nodes[walker.node]);
     }
     std::erase_if(walkers_, [](const Walker& walker) { return walker.node == no_node; });
     for (const Walker& walker : walkers_) {
@@ -129,10 +127,8 @@ bool Sieve::walk(std::size_t most, std::vector<Hit>& hits) {
       prefetch(tables_.pattern_bytes[node.pattern == Node::branch ? 0 : node.bytes_at - node.offset]);
     }
     for (Walker& walker : walkers_) {
-      const Step step =
-          take_step(tables_, text_, walker.at, walker.node, [&](Hit hit) { hits.push_back(hit); });
-      walker = {.at = walker.at, .node = step.otherwise, .key = step.key};
-      prefetch(tables_.edges[tables_.first_slot(step.key)]);
+      take_step(tables_, text_, walker, [&](Hit hit) { hits.push_back(hit); });
+      prefetch(tables_.edges[tables_.first_slot(walker.key)]);
     }
     if (hits.size() > most) return false;
   }

@@ -23,14 +23,6 @@ class Sieve {
     u32 end;
   };
 
-  /// A walk from one span, between two of its reads of the tables.
-  struct Walker {
-    u32 at;
-    /// Where to go if `key` leads nowhere.
-    u32 node;
-    u64 key;
-  };
-
   void choose_ranges(Range block);
   u32* pass_grams(const Tier& tier, Range range, u32* out) const;
   void pass_spans(u32 tier_index, std::size_t grams);

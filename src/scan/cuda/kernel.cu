@@ -21,44 +21,46 @@ constexpr u32 queue_entries = 2 * warp_threads;
 constexpr u32 block_bytes = block_warps * tile_bytes;
 static_assert(max_tiers <= 1U << tier_bits && u64{max_text_bytes} << tier_bits <= u64{1} << 32);
 
+/// A place whose gram has passed.
+struct Gram {
+  u32 at : 32 - tier_bits;
+  u32 tier : tier_bits;
+};
+
 struct WarpMemory {
-  std::array<u32, queue_entries> grams;
-  std::array<u32, queue_entries> spans;
+  std::array<Walker, queue_entries> walkers;
+  std::array<Gram, queue_entries> grams;
   std::array<Hit, gathered_hits> hits;
   u32 hit_count;
 };
 
-/// Places in the text, each with its tier. The whole warp makes every call.
+/// The whole warp makes every call.
+template <class Entry>
 class Queue {
  public:
-  __device__ explicit Queue(u32* entries) : entries_(entries) {}
+  __device__ explicit Queue(Entry* entries) : entries_(entries) {}
 
-  __device__ void push(bool wanted, u32 at, u32 tier) {
+  __device__ void push(bool wanted, const Entry& entry) {
     const u32 pushing = __ballot_sync(all_lanes, static_cast<int>(wanted));
-    if (wanted) entries_[size_ + __popc(pushing & ((1U << lane_index()) - 1))] = at << tier_bits | tier;
+    if (wanted) entries_[size_ + __popc(pushing & ((1U << lane_index()) - 1))] = entry;
     size_ += __popc(pushing);
   }
 
   [[nodiscard]] __device__ bool is_due() const { return size_ >= warp_threads; }
+  [[nodiscard]] __device__ bool empty() const { return size_ == 0; }
 
-  struct Entry {
-    bool exists;
-    u32 at;
-    u32 tier;
-  };
-
-  /// One for each lane, as far as they go.
-  __device__ Entry pop() {
+  /// One for each lane, as far as they go. Says whether this lane got one.
+  __device__ bool pop(Entry& entry) {
     __syncwarp();
     const bool exists = lane_index() < size_;
     size_ -= smaller(size_, warp_threads);
-    const u32 entry = exists ? entries_[size_ + lane_index()] : 0;
+    if (exists) entry = entries_[size_ + lane_index()];
     __syncwarp();
-    return {.exists = exists, .at = entry >> tier_bits, .tier = entry & ((1U << tier_bits) - 1)};
+    return exists;
   }
 
  private:
-  u32* entries_;
+  Entry* entries_;
   u32 size_ = 0;
 };
 
@@ -110,7 +112,7 @@ class Warp {
         list_(list),
         memory_(memory),
         grams_(memory.grams.data()),
-        spans_(memory.spans.data()) {
+        walkers_(memory.walkers.data()) {
     if (lane_index() == 0) memory.hit_count = 0;
     __syncwarp();
   }
@@ -121,7 +123,7 @@ class Warp {
   __device__ __forceinline__ void take_grams(u32 passed, u32 first, u32 tier) {
     while (__any_sync(all_lanes, static_cast<int>(passed != 0)) != 0) {
       const u32 at = first + __ffs(static_cast<int>(passed)) - 1;
-      grams_.push(passed != 0 && at < text_.size, at, tier);
+      grams_.push(passed != 0 && at < text_.size, {.at = at, .tier = tier});
       passed &= passed - 1;
       if (grams_.is_due()) filter_spans();
     }
@@ -129,36 +131,34 @@ class Warp {
 
   __device__ __forceinline__ void finish() {
     filter_spans();
-    walk();
+    while (!walkers_.empty()) walk();
     flush();
   }
 
  private:
   __device__ __forceinline__ void filter_spans() {
-    const Queue::Entry gram = grams_.pop();
+    Gram gram{};
+    const bool exists = grams_.pop(gram);
     const Tier tier = tables_.tiers[gram.tier];
     u32 passed = 0;
-    for (u32 shift = 0; gram.exists && shift < tier.stride && shift <= gram.at; ++shift)
+    for (u32 shift = 0; exists && shift < tier.stride && shift <= gram.at; ++shift)
       passed |= static_cast<u32>(
                     mark_of_span(tables_.spans, tier, text_, gram.at - shift).is_in(tables_.filter_words))
                 << shift;
     while (__any_sync(all_lanes, static_cast<int>(passed != 0)) != 0) {
-      spans_.push(passed != 0, gram.at + 1 - __ffs(static_cast<int>(passed)), gram.tier);
+      const u32 at = gram.at + 1 - __ffs(static_cast<int>(passed));
+      walkers_.push(passed != 0, passed != 0 ? start_walk(gram.tier, tier, text_, at) : Walker{});
       passed &= passed - 1;
-      if (spans_.is_due()) walk();
+      while (walkers_.is_due()) walk();
     }
   }
 
+  /// Walks differ much in length, so each takes one step and then queues again.
   __device__ __forceinline__ void walk() {
-    const Queue::Entry span = spans_.pop();
-    if (span.exists && !has_overflowed_) {
-      u32 node = tables_.follow(key_from_root(span.tier, tables_.tiers[span.tier], text_.word_at(span.at)));
-      while (node != no_node) {
-        const Step step = take_step(tables_, text_, span.at, node, [this](Hit hit) { gather(hit); });
-        node = step.key != no_key ? tables_.follow(step.key) : no_node;
-        if (node == no_node) node = step.otherwise;
-      }
-    }
+    Walker walker{};
+    const bool is_walking = walkers_.pop(walker) && !has_overflowed_ && walker.arrive(tables_);
+    if (is_walking) take_step(tables_, text_, walker, [this](Hit hit) { gather(hit); });
+    walkers_.push(is_walking && !walker.has_ended(), walker);
     __syncwarp();
     if (memory_.hit_count >= gathered_hits / 2) flush();
   }
@@ -191,8 +191,8 @@ class Warp {
   const Text& text_;
   const HitList& list_;
   WarpMemory& memory_;
-  Queue grams_;
-  Queue spans_;
+  Queue<Gram> grams_;
+  Queue<Walker> walkers_;
   bool has_overflowed_ = false;
 };
 
@@ -200,8 +200,8 @@ class Warp {
 __global__ void __launch_bounds__(block_threads, 1)
     search(const __grid_constant__ Tables tables, const __grid_constant__ Text text,
            const __grid_constant__ HitList list, u32 shared_words) {
-  __shared__ std::array<WarpMemory, block_warps> memory;
-  extern __shared__ u32 shared_filters[];  // NOLINT(modernize-avoid-c-arrays): the only way to declare it.
+  extern __shared__ WarpMemory memory[];  // NOLINT(modernize-avoid-c-arrays): the only way to declare it.
+  auto* const shared_filters = reinterpret_cast<u32*>(memory + block_warps);
   for (u32 word = threadIdx.x; word < shared_words; word += block_threads)
     shared_filters[word] = tables.filter_words[word];
   __syncthreads();
@@ -228,6 +228,8 @@ __global__ void __launch_bounds__(block_threads, 1)
   warp.finish();
 }
 
+constexpr std::size_t queue_bytes = block_warps * sizeof(WarpMemory);
+
 struct Room {
   u32 blocks;
   u32 shared_words;
@@ -241,11 +243,11 @@ Room find_room() {
   cuda::check(cudaDeviceGetAttribute(&blocks, cudaDevAttrMultiProcessorCount, 0), "describe itself");
   cuda::check(cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0),
               "describe itself");
-  shared_bytes =
-      smaller(shared_bytes, most_shared_bytes) - static_cast<int>(block_warps * sizeof(WarpMemory));
+  shared_bytes = smaller(shared_bytes, most_shared_bytes);
   cuda::check(cudaFuncSetAttribute(search, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
               "set up a kernel");
-  return {.blocks = static_cast<u32>(blocks), .shared_words = static_cast<u32>(shared_bytes / sizeof(u32))};
+  return {.blocks = static_cast<u32>(blocks),
+          .shared_words = static_cast<u32>((shared_bytes - queue_bytes) / sizeof(u32))};
 }
 
 }  // namespace
@@ -259,8 +261,8 @@ void find_hits(const cuda::Stream& stream, const Tables& tables, const Text& tex
       shared_words = larger(shared_words, end);
   }
   const auto blocks = smaller<u32>(room.blocks, divide_up(text.last_gram(tables), block_bytes));
-  search<<<blocks, block_threads, shared_words * sizeof(u32), stream.get()>>>(tables, text, list,
-                                                                              shared_words);
+  search<<<blocks, block_threads, queue_bytes + shared_words * sizeof(u32), stream.get()>>>(
+      tables, text, list, shared_words);
   cuda::check(cudaGetLastError(), "start a kernel");
 }
 

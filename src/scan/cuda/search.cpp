@@ -2,77 +2,18 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <mutex>
 #include <utility>
 
 #include "core/cuda/primitives.hpp"
 #include "core/placement.hpp"
 #include "scan/cuda/kernel.hpp"
+#include "scan/cuda/uploader.hpp"
 
 namespace wiremill::scanning {
 namespace {
 
-/// Moves text to the GPU on all threads. Each fills one of its two pinned buffers while the other is sent.
-class Uploader {
- public:
-  explicit Uploader(ThreadPool& pool)
-      : pool_(pool),
-        piece_bytes_(std::clamp(std::bit_floor(pinned_bytes / 2 / pool.worker_slots()), min_piece_bytes,
-                                max_piece_bytes)),
-        pinned_(cuda::allocate_pinned(2 * piece_bytes_ * pool.worker_slots())),
-        lanes_(pool.worker_slots()) {}
-
-  /// Later work on `user` waits for the text.
-  void upload(const Window& window, u8* to, const cuda::Stream& user, const std::stop_token& stop) {
-    const auto send = [&](std::size_t piece, unsigned worker) {
-      pool_.give_way(worker);
-      if (stop.stop_requested()) throw Cancelled();
-      Lane& lane = lanes_[worker];
-      const std::scoped_lock lock(lane.mutex);
-      lane.half ^= 1;
-      const std::size_t at = piece * piece_bytes_;
-      const std::span buffer(reinterpret_cast<u8*>(pinned_.get()) + (2 * worker + lane.half) * piece_bytes_,
-                             smaller(piece_bytes_, window.size - at));
-      lane.sent[lane.half].wait();
-      if (window.round->bytes != nullptr) {
-        std::memcpy(buffer.data(), window.round->bytes + window.at + at, buffer.size());
-      } else {
-        window.round->read(window.at + at, buffer);
-      }
-      lane.stream.copy(to + at, buffer.data(), buffer.size());
-      lane.stream.record(lane.sent[lane.half]);
-    };
-    pool_.for_each(divide_up(window.size, piece_bytes_), send, ThreadPool::Priority::background);
-    for (Lane& lane : lanes_) {
-      lane.stream.record(lane.reached);
-      user.follow(lane.reached);
-    }
-  }
-
-  void wait() const {
-    for (const Lane& lane : lanes_) cudaStreamSynchronize(lane.stream.get());
-  }
-
- private:
-  static constexpr std::size_t pinned_bytes = std::size_t{72} << 20;
-  static constexpr std::size_t min_piece_bytes = std::size_t{128} << 10;
-  static constexpr std::size_t max_piece_bytes = std::size_t{1} << 20;
-
-  struct Lane {
-    /// Two uploads may share the callers' lane.
-    std::mutex mutex;
-    unsigned half = 0;
-    std::array<cuda::Event, 2> sent;
-    cuda::Event reached;
-    cuda::Stream stream;
-  };
-
-  ThreadPool& pool_;
-  std::size_t piece_bytes_;
-  Block pinned_;
-  std::vector<Lane> lanes_;
-};
+using gpu::Uploader;
 
 /// What a job's two searches share.
 class Shared {
@@ -122,11 +63,13 @@ class CudaSearch final : public Search {
     if (window.round->place == Device::gpu) {
       text_.bytes = window.round->bytes + window.at;
     } else {
+      round_ = window.round;
       text_.bytes = bytes_.ensure(window.size);
       shared_->uploader().upload(window, bytes_.get(), stream_, shared_->job.stop);
     }
     begin_ = 0;
     ready_ = search();
+    round_.reset();
   }
 
   std::optional<std::span<const Hit>> next() override {
@@ -200,6 +143,8 @@ class CudaSearch final : public Search {
   cuda::Primitives primitives_;
   cuda::Stream stream_;
 
+  /// While the GPU may still fetch from it.
+  std::shared_ptr<const Round> round_;
   Text text_;
   u32 begin_ = 0;
   /// How much text to try at once. A flood usually goes on in the next window.

@@ -15,15 +15,16 @@ __attribute__((always_inline)) inline bool take_frame(const u8* bytes, const pac
                                                       std::vector<Segment>& segments, Tally& tally) {
   bool is_whole = true;
   // A packet whose time is out of range has no place in a flow, but its bytes count here like any others.
-  packet::Frame timed = frame;
-  timed.time = larger<Nanoseconds>(frame.time, 0);
+  packet::Frame timed;
+  if (frame.time == no_time) {
+    timed = frame;
+    timed.time = 0;
+  }
   packet::decode(
-      bytes, timed, decode_options,
+      bytes, frame.time == no_time ? timed : frame, decode_options,
       [&](const packet::Packet& packet, packet::Datagrams datagrams) __attribute__((always_inline)) {
         is_whole = !datagrams.any();
-        if (!is_whole) return;
-        if (const auto segment = segment_of(packet, bytes, frame, record, tally))
-          segments.push_back(*segment);
+        if (is_whole) add_segment(packet, bytes, frame, record, segments, tally);
       },
       packet::Sides::as_sent);
   return is_whole;
@@ -31,9 +32,10 @@ __attribute__((always_inline)) inline bool take_frame(const u8* bytes, const pac
 
 }  // namespace
 
-Batch::Batch(const capture::Part& part, MemoryPool& pool, Arena& arena, Tally& tally)
+Batch::Batch(const capture::Part& part, Arena& arena, Tally& tally)
     : first_record(part.first_record), end_record(first_record) {
-  thread_local std::vector<Segment> unsorted;
+  thread_local std::vector<Segment> scratch;
+  std::vector<Segment>& unsorted = scratch;  // Each use of a thread's variable is a call.
   unsorted.clear();
   for (const packet::Frame& frame : part.frames) {
     const u8* const bytes = part.bytes + frame.offset;
@@ -44,11 +46,14 @@ Batch::Batch(const capture::Part& part, MemoryPool& pool, Arena& arena, Tally& t
   }
   std::size_t payload_bytes = 0;
   for (const Segment& segment : unsorted) payload_bytes += segment.payload.captured;
-  block_ = arena.allocate(pool, unsorted.size() * sizeof(Segment) + payload_bytes);
+  block_ = arena.allocate(unsorted.size() * sizeof(Segment) + payload_bytes);
   segments_ = {reinterpret_cast<Segment*>(block_.get()), unsorted.size()};
   for (auto* out = reinterpret_cast<u8*>(segments_.data() + segments_.size()); Segment& segment : unsorted) {
+    // The sort writes all over this memory, which is cold.
+    prefetch(segments_[&segment - unsorted.data()]);
     Stretch& payload = segment.payload;
     out = std::copy_n(std::exchange(payload.bytes, out), payload.captured, out);
+    payload.is_in_arena = 1;
   }
   sort(unsorted);
 }
@@ -61,7 +66,7 @@ void Batch::add(std::vector<OwnFrame> joined, Tally& tally) {
       tally.lose(Loss::not_decoded, own.frame.wire_bytes);
     joined_.push_back(std::move(own));
   }
-  std::ranges::stable_sort(all, {}, [](const Segment& segment) { return segment.payload.record; });
+  std::ranges::stable_sort(all, {}, [](const Segment& segment) -> u64 { return segment.payload.record; });
   extended_.resize(all.size());
   segments_ = extended_;
   sort(all);

@@ -21,7 +21,7 @@ struct OwnFrame {
 class Batch {
  public:
   /// Fragments are set aside.
-  Batch(const capture::Part& part, MemoryPool& pool, Arena& arena, Tally& tally);
+  Batch(const capture::Part& part, Arena& arena, Tally& tally);
   /// An empty one that stands for one record.
   explicit Batch(u64 record) : first_record(record), end_record(record + 1) {}
 

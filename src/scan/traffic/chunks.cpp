@@ -22,6 +22,7 @@ void Chunks::append(u32 chunk, const Stretch& stretch) {
                        .end = chunks_[chunk].size += stretch.captured,
                        .time = stretch.time,
                        .size = stretch.captured,
+                       .is_in_arena = static_cast<u32>(stretch.is_in_arena),
                        .chunk = chunk});
 }
 

@@ -3,6 +3,8 @@
 #include <span>
 #include <vector>
 
+#include "core/prefetch.hpp"
+#include "scan/round.hpp"
 #include "scan/traffic/segment.hpp"
 
 namespace wiremill::scanning {
@@ -37,20 +39,28 @@ class Chunks {
 
   [[nodiscard]] const std::vector<Chunk>& all() const { return chunks_; }
 
-  /// Calls visit(bytes) for the pieces of `size` bytes from `from` on.
+  /// Calls visit(extent) for the extents of `size` bytes from `from` on.
   template <class Visit>
   void visit(const Chunk& chunk, u64 from, u64 size, Visit visit) const {
     const u64 to = from + size;
     if (from < chunk.seen)
-      visit(std::span(seen_).subspan(chunk.seen_at + from, smaller<u64>(to, chunk.seen) - from));
+      visit(Extent{.bytes = &seen_[chunk.seen_at + from],
+                   .size = static_cast<u32>(smaller<u64>(to, chunk.seen) - from),
+                   .is_in_arena = false});
     from = larger<u64>(from, chunk.seen);
     for (const Slice* slice = slice_at(chunk, from); from < to; from = slice++->end)
-      visit(std::span(slice->bytes + slice->size - (slice->end - from), smaller(to, slice->end) - from));
+      visit(Extent{.bytes = slice->bytes + slice->size - (slice->end - from),
+                   .size = static_cast<u32>(smaller(to, slice->end) - from),
+                   .is_in_arena = slice->is_in_arena != 0});
   }
 
   /// Of the packet that brought a new byte.
   [[nodiscard]] Nanoseconds time_at(const Chunk& chunk, u64 byte) const {
     return slice_at(chunk, byte)->time;
+  }
+
+  __attribute__((always_inline)) void prefetch_slices(const Chunk& chunk) const {
+    prefetch(slices_[chunk.first_slice]);
   }
 
   void clear();
@@ -61,7 +71,8 @@ class Chunks {
     /// In its chunk.
     u64 end;
     Nanoseconds time;
-    u32 size;
+    u32 size : 31;
+    u32 is_in_arena : 1;
     u32 chunk;
   };
 

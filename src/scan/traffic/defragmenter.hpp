@@ -3,6 +3,7 @@
 #include <compare>
 #include <list>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "scan/traffic/batch.hpp"

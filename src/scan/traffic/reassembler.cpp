@@ -260,7 +260,7 @@ void Reassembler::make_room(Nanoseconds now) {
     if (is_crowded)
       by_age.emplace_back(stream.last_record | (stream.has_ended && !stream.waiting ? 0 : last_of_all),
                           index);
-    if (!is_crowded && stream.waiting) by_age.emplace_back(stream.waiting->first().record, index);
+    if (!is_crowded && stream.waiting) by_age.emplace_back(u64{stream.waiting->first().record}, index);
     ++index;
   }
   std::ranges::sort(by_age);
@@ -289,8 +289,8 @@ void Reassembler::keep_tail(Cursor& cursor) {
   const Chunks::Chunk& chunk = chunks_->all()[std::exchange(cursor.chunk, Cursor::no_chunk)];
   cursor.tail.clear();
   cursor.tail.reserve(cursor.tail_bytes);
-  chunks_->visit(chunk, chunk.size - cursor.tail_bytes, cursor.tail_bytes, [&](std::span<const u8> bytes) {
-    cursor.tail.insert(cursor.tail.end(), bytes.begin(), bytes.end());
+  chunks_->visit(chunk, chunk.size - cursor.tail_bytes, cursor.tail_bytes, [&](const Extent& extent) {
+    cursor.tail.insert(cursor.tail.end(), extent.bytes, extent.bytes + extent.size);
   });
 }
 

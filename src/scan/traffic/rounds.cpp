@@ -19,34 +19,43 @@ class TrafficRound final : public Round {
     auto operator<=>(const Entry&) const = default;
   };
 
-  void read(u64 at, std::span<u8> into) const override {
-    // Payloads are short and lie apart, so they are listed first, and then fetched ahead of the copy.
-    constexpr std::size_t ahead = 8;
-    constexpr std::size_t most_prefetched = 512;
-    thread_local std::vector<std::span<const u8>> pieces;
-    pieces.clear();
-    split(at, into, [&](std::size_t item, u64 from, std::span<u8> share) {
-      if (item + ahead < entries.size()) prefetch(chunk_of(item + ahead));
-      partitions[entries[item].partition].visit(chunk_of(item), from, share.size(),
-                                                [&](std::span<const u8> piece) { pieces.push_back(piece); });
+  [[nodiscard]] bool is_scattered() const override { return true; }
+
+  void list_extents(u64 at, std::size_t size, std::vector<Extent>& extents) const override {
+    extents.clear();
+    split(at, size, [&](std::size_t item, u64 from, std::size_t count) {
+      if (item + 2 * ahead < entries.size()) prefetch(chunk_of(item + 2 * ahead));
+      if (item + ahead < entries.size())
+        partitions[entries[item + ahead].partition].prefetch_slices(chunk_of(item + ahead));
+      partitions[entries[item].partition].visit(chunk_of(item), from, count,
+                                                [&](const Extent& extent) { extents.push_back(extent); });
     });
+  }
+
+  void read(u64 at, std::span<u8> into) const override {
+    constexpr u32 most_prefetched = 512;
+    thread_local std::vector<Extent> listed;
+    list_extents(at, into.size(), listed);
+    const std::span<const Extent> extents = listed;
     u8* out = into.data();
-    for (std::size_t index = 0; index < pieces.size(); ++index) {
-      const std::span<const u8> coming = pieces[smaller(index + ahead, pieces.size() - 1)];
-      for (std::size_t line = 0; line < smaller(coming.size(), most_prefetched); line += cache_line_bytes)
-        prefetch_far(&coming[line]);
-      out = std::ranges::copy(pieces[index], out).out;
+    for (std::size_t index = 0; index < extents.size(); ++index) {
+      const Extent coming = extents[smaller(index + ahead, extents.size() - 1)];
+      for (std::size_t line = 0; line < smaller(coming.size, most_prefetched); line += cache_line_bytes)
+        prefetch_far(coming.bytes + line);
+      out = std::copy_n(extents[index].bytes, extents[index].size, out);
     }
   }
 
-  [[nodiscard]] std::optional<Origin> origin_of(std::size_t item, u64 byte) const override {
-    return Origin{.key = &chunk_of(item).key,
-                  .time = partitions[entries[item].partition].time_at(chunk_of(item), byte)};
+  [[nodiscard]] Origin origin_of(std::size_t item, u64 byte) const override {
+    return {.key = &chunk_of(item).key,
+            .time = partitions[entries[item].partition].time_at(chunk_of(item), byte)};
   }
 
   [[nodiscard]] const Chunks::Chunk& chunk_of(std::size_t item) const {
     return partitions[entries[item].partition].all()[entries[item].chunk];
   }
+
+  static constexpr std::size_t ahead = 8;
 
   std::vector<std::shared_ptr<Batch>> batches;
   std::array<Chunks, stream_partitions> partitions;
@@ -82,20 +91,28 @@ Tally TrafficRounds::tally() const {
   return sum;
 }
 
-void TrafficRounds::read_more() {
+TrafficRounds::Read TrafficRounds::read(u64 bytes) const {
   std::mutex mutex;
-  std::vector<std::shared_ptr<Batch>> fresh;
-  const u64 wanted = job_.limits.traffic_round_bytes;
-  has_read_all_ =
-      !reader_.read_bytes(wanted - weight_ + wanted / 8, [&](const capture::Part& part, unsigned worker) {
-        Tally tally;
-        auto batch = std::make_shared<Batch>(part, *job_.resources.memory, memory_.arenas[worker], tally);
-        const std::scoped_lock lock(mutex);
-        tally_.add(tally);
-        fresh.push_back(std::move(batch));
-      });
-  std::ranges::sort(fresh, {}, &Batch::first_record);
-  for (std::shared_ptr<Batch>& batch : fresh) {
+  Read fresh;
+  fresh.is_last = !reader_.read_bytes(bytes, [&](const capture::Part& part, unsigned worker) {
+    Tally tally;
+    auto batch = std::make_shared<Batch>(part, memory_.arenas[worker], tally);
+    const std::scoped_lock lock(mutex);
+    fresh.tally.add(tally);
+    fresh.batches.push_back(std::move(batch));
+  });
+  std::ranges::sort(fresh.batches, {}, &Batch::first_record);
+  return fresh;
+}
+
+/// The read after it runs meanwhile, and fills the gaps that the other steps leave on the cores.
+void TrafficRounds::read_more() {
+  const u64 bytes = job_.limits.traffic_round_bytes;
+  Read fresh = ahead_.valid() ? ahead_.get() : read(bytes);
+  has_read_all_ = fresh.is_last;
+  if (!has_read_all_) ahead_ = std::async(std::launch::async, &TrafficRounds::read, this, bytes);
+  tally_.add(fresh.tally);
+  for (std::shared_ptr<Batch>& batch : fresh.batches) {
     if (!batch->fragments.empty()) batch->add(defragmenter_.take(std::move(batch->fragments)), tally_);
     weight_ += batch->weight;
     if (batch->weight != 0) batches_.push_back(std::move(batch));
@@ -137,7 +154,8 @@ u64 TrafficRounds::take_batches(TrafficRound& round) {
 void TrafficRounds::reassemble(TrafficRound& round, u64 begin, u64 end, bool is_last) {
   constexpr std::size_t ahead = 8;
   const auto run = [&](std::size_t partition, unsigned) {
-    thread_local std::vector<const Segment*> segments;
+    thread_local std::vector<const Segment*> scratch;
+    std::vector<const Segment*>& segments = scratch;
     segments.clear();
     for (std::size_t index = 0; index < round.batches.size(); ++index) {
       if (index + ahead < round.batches.size()) round.batches[index + ahead]->prefetch_segments(partition);

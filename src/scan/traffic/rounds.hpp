@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <future>
 #include <memory>
 #include <vector>
 
@@ -34,6 +35,13 @@ class TrafficRounds {
   [[nodiscard]] Tally tally() const;
 
  private:
+  struct Read {
+    std::vector<std::shared_ptr<Batch>> batches;
+    Tally tally;
+    bool is_last = false;
+  };
+
+  [[nodiscard]] Read read(u64 bytes) const;
   void read_more();
   /// Returns the record before which the round ends.
   u64 take_batches(TrafficRound& round);
@@ -53,6 +61,7 @@ class TrafficRounds {
   u64 next_record_ = 0;
   bool has_read_all_ = false;
   bool has_ended_ = false;
+  std::future<Read> ahead_;
 };
 
 }  // namespace wiremill::scanning

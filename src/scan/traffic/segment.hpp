@@ -1,8 +1,8 @@
 #pragma once
 
 #include <array>
-#include <optional>
 #include <string_view>
+#include <vector>
 
 #include "packet/decode.hpp"
 
@@ -35,7 +35,8 @@ struct Stretch {
   /// As sent, so at least `captured`.
   u32 length;
   Nanoseconds time;
-  u64 record;
+  u64 record : 63;
+  u64 is_in_arena : 1 = 0;
 
   [[nodiscard]] Stretch cut(u32 from, u32 to) const {
     const u32 first = smaller(from, captured);
@@ -43,7 +44,8 @@ struct Stretch {
             .captured = smaller(to, captured) - first,
             .length = to - from,
             .time = time,
-            .record = record};
+            .record = record,
+            .is_in_arena = is_in_arena};
   }
 };
 
@@ -74,36 +76,42 @@ inline u32 padding_in_payload(const u8* bytes, const packet::Frame& frame, const
   return pppoe.big16(0) == 0x8864 && padding <= seen.payload_bytes ? padding : 0;
 }
 
-/// Nothing if the packet has no part in any stream. What it brought is then in the tally.
-__attribute__((always_inline)) inline std::optional<Segment> segment_of(const packet::Packet& packet,
-                                                                        const u8* bytes,
-                                                                        const packet::Frame& frame,
-                                                                        u64 record, Tally& tally) {
+/// Adds none if the packet has no part in any stream. What it brought is then in the tally.
+__attribute__((always_inline)) inline void add_segment(const packet::Packet& packet, const u8* bytes,
+                                                       const packet::Frame& frame, u64 record,
+                                                       std::vector<Segment>& segments, Tally& tally) {
   const auto& [key, seen] = packet;
   if (seen.skip != packet::Skip::none) {
     tally.lose(Loss::not_decoded, frame.wire_bytes);
-    return std::nullopt;
+    return;
   }
   if (seen.payload_bytes == 0 &&
       (seen.tcp_flags & (packet::tcp::syn | packet::tcp::fin | packet::tcp::rst)) == 0)
-    return std::nullopt;
+    return;
   if (key.protocol() != packet::protocol::udp && !seen.has(packet::trait::sequenced)) {
     tally.lose(key.protocol() == packet::protocol::tcp ? Loss::not_decoded : Loss::other_protocol,
                seen.payload_bytes);
-    return std::nullopt;
+    return;
   }
   const u32 payload_at = smaller<u32>(seen.payload_at, frame.captured_bytes);
   const u32 length = seen.payload_bytes - padding_in_payload(bytes, frame, seen);
+  // Field by field: a copy of the whole would wait for the narrow stores that made it.
+  Segment& segment = segments.emplace_back();
+  for (const int side : {0, 1}) {
+    segment.key.address[side].front = key.address[side].front;
+    segment.key.address[side].back = key.address[side].back;
+  }
+  segment.key.transport = key.transport;
+  segment.key.path = key.path;
+  segment.payload = {.bytes = bytes + payload_at,
+                     .captured = smaller(length, frame.captured_bytes - payload_at),
+                     .length = length,
+                     .time = frame.time,
+                     .record = record};
+  segment.sequence = seen.sequence;
+  segment.tcp_flags = seen.tcp_flags;
   // A fixed seed, because memory is shared out by partition, and results must not vary.
-  return Segment{.key = key,
-                 .payload = {.bytes = bytes + payload_at,
-                             .captured = smaller(length, frame.captured_bytes - payload_at),
-                             .length = length,
-                             .time = frame.time,
-                             .record = record},
-                 .sequence = seen.sequence,
-                 .tcp_flags = seen.tcp_flags,
-                 .partition = static_cast<u8>(key.hash(0) % stream_partitions)};
+  segment.partition = static_cast<u8>(key.hash(0) % stream_partitions);
 }
 
 }  // namespace wiremill::scanning

@@ -41,8 +41,8 @@ class StreamTable {
   explicit StreamTable(u64 seed) : seed_(seed) {}
 
   [[nodiscard]] u32 hash_of(const packet::FlowKey& key) const { return static_cast<u32>(key.hash(seed_)); }
-  void prefetch_slot(u32 hash) const { prefetch(slots_[hash & mask()]); }
-  void prefetch_stream(u32 hash) const {
+  __attribute__((always_inline)) void prefetch_slot(u32 hash) const { prefetch(slots_[hash & mask()]); }
+  __attribute__((always_inline)) void prefetch_stream(u32 hash) const {
     if (const Slot slot = slots_[hash & mask()]; slot.hash == hash && slot.stream != 0)
       prefetch(streams[slot.stream - 1]);
   }
