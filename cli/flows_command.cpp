@@ -110,12 +110,12 @@ Exit run_flows(const FlowsArguments& arguments, const CommonOptions& common) {
   const bool live = !arguments.live.interface.empty();
   const Output output(common, {.live = live, .rotate_seconds = arguments.rotate_seconds});
   const std::vector<CaptureInput> inputs = inputs_of(arguments);
-  output.protect(arguments.captures);
-  output.protect({arguments.labels});
+  output.protect(context, arguments.captures);
+  output.protect(context, {arguments.labels});
   const FlowOptions options = options_of(arguments);
 
   FlowReader reader(context, inputs, options);
-  output.protect(reader.stats().input.paths);
+  output.protect(context, reader.stats().input.paths);
   report.begin(reader.stats().device_note, reader.stats().input);
   std::optional<StopOnSignal> stopper;
   if (live) stopper.emplace([&] { reader.stop(); });

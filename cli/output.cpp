@@ -6,6 +6,7 @@
 
 #include <utility>
 
+#include "core/resources.hpp"
 #include "preview.hpp"
 #include "rotation.hpp"
 #include "wiremill/error.hpp"
@@ -59,16 +60,17 @@ Output::Output(const CommonOptions& options, Delivery delivery)
   }
 }
 
-void Output::protect(const std::vector<std::string>& inputs) const {
+void Output::protect(const Context& context, const std::vector<std::string>& inputs) const {
   for (const std::string& path : {path_, stats_path_}) {
     const auto written = identity_of(path);
     if (!written || !written->is_regular) continue;
-    for (const std::string& input : inputs) {
+    context.resources().pool.for_each(inputs.size(), [&](std::size_t index, unsigned) {
+      const std::string& input = inputs[index];
       if (identity_of(input, STDIN_FILENO) == written) {
         throw UsageError(
             fmt::format("{} is an input, and will not be overwritten", path == "-" ? input : path));
       }
-    }
+    });
   }
 }
 

@@ -23,7 +23,7 @@ class Output {
   Output(const CommonOptions& options, Delivery delivery);
 
   /// Throws UsageError if writing the table or the stats would replace one of these files.
-  void protect(const std::vector<std::string>& inputs) const;
+  void protect(const Context& context, const std::vector<std::string>& inputs) const;
 
   [[nodiscard]] bool streams_to_terminal() const;
 

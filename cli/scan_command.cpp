@@ -31,14 +31,15 @@ Exit run_scan(const ScanArguments& arguments, const CommonOptions& common) {
   const Output output(common, {});
   if (arguments.patterns == "-" && std::ranges::count(arguments.paths, "-") != 0)
     throw UsageError("standard input cannot hold both the patterns and the text");
-  output.protect(arguments.paths);
-  output.protect({arguments.patterns});
+  output.protect(context, arguments.paths);
+  output.protect(context, {arguments.patterns});
   const Matcher matcher(context, PatternList::read(arguments.patterns), arguments.matcher);
+  if (!matcher.patterns().doubt().empty()) say(matcher.patterns().doubt());
 
   const std::vector<std::filesystem::path> paths(arguments.paths.begin(), arguments.paths.end());
   ScanReader reader(context, matcher, {paths.begin(), paths.end()}, arguments.options);
   const ScanStats& stats = reader.stats();
-  output.protect(stats.input.paths);
+  output.protect(context, stats.input.paths);
   report.begin(stats.device_note, stats.input);
   const auto sink = output.open(
       context, reader.schema(),

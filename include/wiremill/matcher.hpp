@@ -33,6 +33,9 @@ class PatternList {
   /// Throws UsageError for an empty pattern, or beyond the limits above.
   void add(std::string_view bytes, std::string_view name = {});
 
+  /// What parse() took literally although the writer may not have meant it. Empty if nothing.
+  [[nodiscard]] const std::string& doubt() const { return doubt_; }
+
   [[nodiscard]] std::size_t size() const { return places_.size() - 1; }
   [[nodiscard]] std::size_t total_bytes() const { return bytes_.size(); }
   [[nodiscard]] std::string_view bytes(std::size_t index) const {
@@ -62,6 +65,7 @@ class PatternList {
   std::vector<Place> places_{1};
   std::vector<bool> is_text_;
   std::size_t longest_label_ = 0;
+  std::string doubt_;
 };
 
 struct MatcherOptions {

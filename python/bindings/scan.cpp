@@ -136,6 +136,7 @@ void bind_matcher(nb::module_& module) {
            [](const Matcher& matcher) { return for_each_pattern(matcher, std::mem_fn(&PatternList::name)); })
       .def("labels",
            [](const Matcher& matcher) { return for_each_pattern(matcher, std::mem_fn(&PatternList::label)); })
+      .def("doubt", [](const Matcher& matcher) { return to_str(matcher.patterns().doubt()); })
       .def("table_bytes", &Matcher::table_bytes)
       .def("find", find, nb::arg(), nb::arg().none(),
            nb::sig("def find(self, where: ContextOptions, data: object, /) -> tuple[memoryview, memoryview]"))

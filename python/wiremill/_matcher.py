@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 
 from . import _core
-from ._errors import UsageError
+from ._errors import UsageError, WiremillWarning, warn
 from ._inputs import where_it_lies
 from ._options import DEVICE, Device, filled
 
@@ -87,6 +87,8 @@ class Matcher:
             self._compiled = _core.Matcher(self._where, options, os.path.expanduser(patterns))  # noqa: PTH111
         else:
             self._compiled = _core.Matcher(self._where, options, *patterns_and_names(patterns))
+        if doubt := self._compiled.doubt():
+            warn(doubt, WiremillWarning)
 
     def find(self, data: Any) -> pa.Table:
         """Every occurrence, by `offset` and then by `pattern`, which is its number in the list.

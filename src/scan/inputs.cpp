@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "capture/format.hpp"
 #include "core/decompress.hpp"
@@ -16,9 +17,33 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view standard_input = "standard input";
 
+struct Folder {
+  enum class Kind : u8 { file, folder, other };
+
+  void list() {
+    for (fs::directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
+      std::error_code unknown;  // Opening it will give the reason.
+      const bool is_folder = entry->is_directory(unknown);
+      const bool is_other = is_folder ? entry->is_symlink(unknown) : entry->is_other(unknown);
+      entries.emplace_back(entry->path(), is_other ? Kind::other : (is_folder ? Kind::folder : Kind::file));
+    }
+    std::ranges::sort(entries);
+    for (const auto& [name, kind] : entries) {
+      if (kind == Kind::folder) folders.push_back({.path = name});
+    }
+  }
+
+  /// A path object is slow to copy and to compare.
+  std::string path;
+  std::error_code error;
+  std::vector<std::pair<std::string, Kind>> entries;
+  std::vector<Folder> folders;
+};
+
 class Lister {
  public:
-  Lister(const std::stop_token& stop, CaptureReport& report) : stop_(stop), report_(report) {}
+  Lister(ThreadPool& pool, const std::stop_token& stop, CaptureReport& report)
+      : pool_(pool), stop_(stop), report_(report) {}
 
   void add(std::span<const std::byte> bytes) {
     inputs.push_back({.name = fmt::format("<bytes {}>", buffers_++), .source = open_memory(bytes)});
@@ -31,7 +56,7 @@ class Lister {
     if (path == "-") {
       inputs.push_back({.name = std::string(standard_input), .source = open_path(path, stop_)});
     } else if (fs::is_directory(path, error)) {
-      add_folder(path);
+      add_tree(path);
     } else {
       inputs.push_back({.name = path});
     }
@@ -49,33 +74,36 @@ class Lister {
   std::size_t missing = 0;
 
  private:
-  // Links to folders are not followed, and the system limits a path's depth.
-  // NOLINTNEXTLINE(misc-no-recursion)
-  void add_folder(const fs::path& folder) {
-    if (stop_.stop_requested()) throw Cancelled();
-    // A path object is slow to copy and to compare.
-    std::vector<std::pair<std::string, bool>> entries;
-    std::error_code error;
-    for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-      std::error_code unknown;  // Opening it will give the reason.
-      const bool is_folder = entry->is_directory(unknown);
-      if (is_folder ? entry->is_symlink(unknown) : entry->is_other(unknown)) {
-        left_.push_back(entry->path());
-      } else {
-        entries.emplace_back(entry->path(), is_folder);
+  /// The folders of each depth are listed at once.
+  void add_tree(const fs::path& path) {
+    Folder root{.path = path};
+    for (std::vector<Folder*> level{&root}; !level.empty();) {
+      pool_.for_each(level.size(), [&](std::size_t index, unsigned) {
+        if (stop_.stop_requested()) throw Cancelled();
+        level[index]->list();
+      });
+      for (Folder* const listed : std::exchange(level, {})) {
+        for (Folder& folder : listed->folders) level.push_back(&folder);
       }
     }
-    if (error) report_.damage.push_back({.path = folder, .reason = "cannot list: " + error.message()});
-    std::ranges::sort(entries);
-    for (auto& [path, is_folder] : entries) {
-      if (is_folder) {
-        add_folder(path);
-      } else {
-        inputs.push_back({.name = std::move(path)});
+    add_listed(root);
+  }
+
+  // Links to folders are not followed, and the system limits a path's depth.
+  // NOLINTNEXTLINE(misc-no-recursion)
+  void add_listed(Folder& folder) {
+    if (folder.error)
+      report_.damage.push_back({.path = folder.path, .reason = "cannot list: " + folder.error.message()});
+    for (auto below = folder.folders.begin(); auto& [path, kind] : folder.entries) {
+      switch (kind) {
+        case Folder::Kind::file: inputs.push_back({.name = std::move(path)}); break;
+        case Folder::Kind::folder: add_listed(*below++); break;
+        case Folder::Kind::other: left_.push_back(std::move(path)); break;
       }
     }
   }
 
+  ThreadPool& pool_;
   const std::stop_token& stop_;
   CaptureReport& report_;
   std::vector<std::string> left_;
@@ -123,7 +151,7 @@ void probe(Input& input, bool finds_captures, const std::stop_token& stop) {
 std::vector<Input> list_inputs(ThreadPool& pool, const std::vector<CaptureInput>& named, bool finds_captures,
                                const std::stop_token& stop, CaptureReport& report) {
   if (named.empty()) throw UsageError("there is nothing to scan");
-  Lister lister(stop, report);
+  Lister lister(pool, stop, report);
   for (const CaptureInput& input : named) std::visit([&](const auto& item) { lister.add(item); }, input);
   if (lister.missing == named.size()) throw IoError(lister.inputs.front().name + ": cannot open", ENOENT);
   if (std::ranges::count(lister.inputs, standard_input, &Input::name) > 1)

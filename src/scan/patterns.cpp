@@ -136,6 +136,13 @@ PatternList PatternList::parse(std::string_view text, std::string_view source) {
     if (std::ranges::all_of(line, is_space) || !seen.insert(line)) continue;
     try {
       const std::string_view name = take_name(line);
+      const bool is_bare = !line.starts_with(text_prefix) && !line.starts_with(hex_prefix);
+      if (is_bare && list.doubt_.empty() && (is_space(line.front()) || is_space(line.back()))) {
+        list.doubt_ = fmt::format(
+            "{}: line {} is the first that starts or ends with a space, which must then be in the text too; "
+            "remove it, or put text: before the line",
+            source, number);
+      }
       if (!take_prefix(line, text_prefix) && take_prefix(line, hex_prefix)) {
         decode_hex(line, decoded);
         line = decoded;

@@ -87,6 +87,13 @@ def test_a_bad_list_is_refused_with_its_line(scan, text, message):
     assert not (scan.folder / "out.csv").exists()
 
 
+def test_a_space_at_a_lines_end_counts_and_is_pointed_out(scan):
+    (scan.folder / "list").write_bytes(b"text: NEEDLE\nhex: 4d \nneedle \n")
+    done = scan.run("text", "--patterns=list", "--quiet")
+    assert done.stdout.count(b"needle") == 1
+    assert "list: line 3 is the first" in done.stderr
+
+
 @pytest.mark.parametrize("name", ["list", "text"])
 def test_the_output_never_replaces_an_input(scan, name):
     before = (scan.folder / name).read_bytes()
