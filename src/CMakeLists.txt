@@ -65,7 +65,7 @@ add_library(wiremill SHARED
   scan/pipeline.cpp
   scan/plan.cpp
   scan/rarity.cpp
-  scan/repeats.cpp
+  scan/tangles.cpp
   scan/rows.cpp
   scan/scan_reader.cpp
   scan/tails.cpp

@@ -12,11 +12,12 @@ constexpr std::size_t pair_bytes = 2;
 constexpr std::size_t longest_pattern = 512;
 
 /// Those that every pattern has, with a pair after them.
-std::bitset<256> shared_bytes(const PatternList& patterns, u8 byte_mask) {
+std::bitset<256> shared_bytes(const PatternList& patterns, std::span<const Tail> tails, u8 byte_mask) {
   std::bitset<256> shared;
   shared.set();
-  for (std::size_t index = 0; index < patterns.size() && shared.any(); ++index) {
-    const std::string_view pattern = patterns.bytes(index);
+  for (std::size_t index = 0; index < tails.size() && shared.any(); ++index) {
+    const std::string_view pattern =
+        patterns.bytes(tails[index].leaf.pattern).substr(0, tails[index].leaf.size);
     if (pattern.size() > longest_pattern) return {};
     std::bitset<256> own;
     for (std::size_t at = 0; at + pair_bytes < pattern.size(); ++at) own[pattern[at] & byte_mask] = true;
@@ -27,7 +28,7 @@ std::bitset<256> shared_bytes(const PatternList& patterns, u8 byte_mask) {
 
 Anchor anchor_on(u8 byte, const PatternList& patterns, std::span<const Tail> tails, u8 byte_mask) {
   Anchor anchor{.byte_mask = byte_mask, .byte = byte};
-  for (const auto& [state, leaf] : tails) {
+  for (const auto& [state, leaf, is_tangled] : tails) {
     const auto* const pattern = reinterpret_cast<const u8*>(patterns.bytes(leaf.pattern).data());
     // The last one, because names vary least at their ends.
     i32 at = static_cast<i32>(leaf.size - pair_bytes - 1);
@@ -46,7 +47,7 @@ Anchor anchor_on(u8 byte, const PatternList& patterns, std::span<const Tail> tai
 
 std::optional<Anchor> find_anchor(const PatternList& patterns, std::span<const Tail> tails, u8 byte_mask) {
   constexpr double most_odds = 0.002;
-  const std::bitset<256> shared = shared_bytes(patterns, byte_mask);
+  const std::bitset<256> shared = shared_bytes(patterns, tails, byte_mask);
   const std::array<float, 256> usual = usual_shares(byte_mask);
   std::optional<Anchor> best;
   double best_odds = most_odds;

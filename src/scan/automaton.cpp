@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <memory>
 #include <numeric>
 #include <utility>
@@ -42,8 +43,14 @@ Automaton::Automaton(ThreadPool& pool, PatternList patterns, bool ignore_case)
   const std::size_t filter_words = place_filters();
   const std::vector<u8> bytes = joined_bytes(patterns_, ignore_case);
   std::vector<Tail> tails = choose_spans(pool, rarity, bytes);
+  for (const Tail& tail : tails) longest_ = larger(longest_, tail.leaf.size);
+  Forest forest;
+  do {
+    untangle(tails, rarity, bytes);
+    forest = grow_forest(tails, bytes.data());
+  } while (std::ranges::any_of(tails, &Tail::is_tangled));
+  tangles_.finish();
   anchor_ = find_anchor(patterns_, tails, byte_mask);
-  const Forest forest = grow_forest(tails, bytes.data());
   tables_.edge_slots = static_cast<u32>(2 * forest.edges.size());
 
   const auto reserve = [&](std::size_t size) {
@@ -67,12 +74,6 @@ Automaton::Automaton(ThreadPool& pool, PatternList patterns, bool ignore_case)
   std::fill_n(words, filter_words, 0);
   mark_filters(tails, words);
   fill_edges(forest, edges);
-
-  for (const auto& [state, leaf] : tails) {
-    longest_ = larger<u32>(longest_, leaf.size);
-    if (leaf.is_repetitive)
-      repeats_.add(leaf.pattern, {reinterpret_cast<const char*>(pattern_bytes) + leaf.bytes_at, leaf.size});
-  }
 }
 
 /// Returns the words of all filters.
@@ -102,6 +103,38 @@ u32 Automaton::tier_of(std::size_t length) const {
   return std::ranges::upper_bound(plan_.tiers, length, {}, &TierPlan::shortest) - plan_.tiers.begin() - 1;
 }
 
+/// For the pattern's first `size` bytes.
+Tail Automaton::tail_of(u32 pattern, std::size_t size, const Rarity& rarity, Rarity::Odds& odds,
+                        const std::vector<u8>& bytes) const {
+  const std::string_view own = patterns_.bytes(pattern).substr(0, size);
+  const auto bytes_at = static_cast<u32>(own.data() - patterns_.bytes(0).data());
+  const u32 tier_index = tier_of(size);
+  const Tier& tier = tables_.tiers[tier_index];
+  odds.assess(rarity, own);
+  const u32 span_at = odds.rarest_span(plan_.tiers[tier_index].gram_bytes, tier.stride).at;
+  return {.state = key_from_root(tier_index, tier, load_word(&bytes[bytes_at + span_at])),
+          .leaf = {.next = no_node,
+                   .pattern = pattern,
+                   .offset = -static_cast<i32>(span_at),
+                   .bytes_at = bytes_at,
+                   .size = static_cast<u32>(size)},
+          .is_tangled = is_repetitive(own, span_at, tier.front_mask & low_bytes(automaton_depth))};
+}
+
+/// Leaves one head in place of the tangled tails that start with it.
+void Automaton::untangle(std::vector<Tail>& tails, const Rarity& rarity, const std::vector<u8>& bytes) {
+  if (std::ranges::none_of(tails, &Tail::is_tangled)) return;
+  Rarity::Odds odds;
+  for (Tail& tail : tails) {
+    const Node leaf = tail.leaf;
+    if (tail.is_tangled &&
+        tangles_.add(leaf.pattern, {reinterpret_cast<const char*>(&bytes[leaf.bytes_at]), leaf.size}))
+      tail = tail_of(leaf.pattern, head_bytes, rarity, odds, bytes);
+  }
+  std::erase_if(tails, std::mem_fn(&Tail::is_tangled));
+  std::ranges::sort(tails, std::less());
+}
+
 /// Returns the tails, sorted.
 std::vector<Tail> Automaton::choose_spans(ThreadPool& pool, const Rarity& rarity,
                                           const std::vector<u8>& bytes) const {
@@ -112,22 +145,8 @@ std::vector<Tail> Automaton::choose_spans(ThreadPool& pool, const Rarity& rarity
     const std::size_t first = list * list_size;
     lists[list] = std::span(tails).subspan(first, smaller(list_size, tails.size() - first));
     Rarity::Odds odds;
-    for (std::size_t index = first; index < first + lists[list].size(); ++index) {
-      const std::string_view pattern = patterns_.bytes(index);
-      const auto bytes_at = static_cast<u32>(pattern.data() - patterns_.bytes(0).data());
-      const u32 tier_index = tier_of(pattern.size());
-      const Tier& tier = tables_.tiers[tier_index];
-      odds.assess(rarity, pattern);
-      const u32 span_at = odds.rarest_span(plan_.tiers[tier_index].gram_bytes, tier.stride).at;
-      tails[index] = {.state = key_from_root(tier_index, tier, load_word(&bytes[bytes_at + span_at])),
-                      .leaf = {.next = no_node,
-                               .pattern = static_cast<u32>(index),
-                               .offset = -static_cast<i32>(span_at),
-                               .bytes_at = bytes_at,
-                               .size = static_cast<u32>(pattern.size()),
-                               .is_repetitive = is_repetitive(pattern, span_at,
-                                                              tier.front_mask & low_bytes(automaton_depth))}};
-    }
+    for (std::size_t index = first; index < first + lists[list].size(); ++index)
+      tails[index] = tail_of(index, patterns_.bytes(index).size(), rarity, odds, bytes);
   });
   std::vector<Tail> sorted;
   parallel_sort(pool, lists, sorted);
@@ -136,7 +155,7 @@ std::vector<Tail> Automaton::choose_spans(ThreadPool& pool, const Rarity& rarity
 
 void Automaton::mark_filters(std::span<const Tail> tails, u32* words) {
   const auto set = [words](Mark mark) { words[mark.word] |= mark.bits; };
-  for (const auto& [state, leaf] : tails) {
+  for (const auto& [state, leaf, is_tangled] : tails) {
     const Tier& tier = tables_.tiers[tier_of(leaf.size)];
     const auto span_at = static_cast<u32>(-leaf.offset);
     const u8* const span = tables_.pattern_bytes + leaf.bytes_at + span_at;

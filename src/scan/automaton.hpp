@@ -5,8 +5,8 @@
 #include "core/resources.hpp"
 #include "scan/anchor.hpp"
 #include "scan/plan.hpp"
-#include "scan/repeats.hpp"
 #include "scan/tails.hpp"
+#include "scan/tangles.hpp"
 #include "wiremill/matcher.hpp"
 
 namespace wiremill::scanning {
@@ -20,7 +20,7 @@ class Automaton {
   [[nodiscard]] u32 longest() const { return longest_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] const std::optional<Anchor>& anchor() const { return anchor_; }
-  [[nodiscard]] const Repeats& repeats() const { return repeats_; }
+  [[nodiscard]] const Tangles& tangles() const { return tangles_; }
   [[nodiscard]] const Tables& tables() const { return tables_; }
   [[nodiscard]] std::size_t table_bytes() const { return table_bytes_; }
 
@@ -32,6 +32,9 @@ class Automaton {
   [[nodiscard]] u32 tier_of(std::size_t length) const;
   [[nodiscard]] std::vector<Tail> choose_spans(ThreadPool& pool, const Rarity& rarity,
                                                const std::vector<u8>& bytes) const;
+  [[nodiscard]] Tail tail_of(u32 pattern, std::size_t size, const Rarity& rarity, Rarity::Odds& odds,
+                             const std::vector<u8>& bytes) const;
+  void untangle(std::vector<Tail>& tails, const Rarity& rarity, const std::vector<u8>& bytes);
   void mark_filters(std::span<const Tail> tails, u32* words);
   void fill_edges(const Forest& forest, Edge* edges) const;
 
@@ -39,7 +42,7 @@ class Automaton {
   u32 longest_ = 0;
   Plan plan_;
   std::optional<Anchor> anchor_;
-  Repeats repeats_;
+  Tangles tangles_;
   Tables tables_;
   /// All tables lie in one block, so that one copy moves them.
   Block block_;

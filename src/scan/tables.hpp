@@ -81,9 +81,7 @@ struct Node {
   /// From the span's start: of the byte that a branch reads, or of the pattern's start.
   i32 offset;
   u32 bytes_at;
-  u32 size : 31;
-  /// See repeats.hpp.
-  u32 is_repetitive : 1;
+  u32 size;
 };
 
 /// A transition. A state of the automaton is named by the bytes that lead to it, so all the steps from the

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "scan/tangles.hpp"
+
 namespace wiremill::scanning {
 namespace {
 
@@ -30,7 +32,12 @@ class Grower {
     i32 right;
     i32 left;
     u32 next;
+    /// At most how many branches and long tails a walk through them has besides.
+    std::size_t detours = 0;
   };
+
+  static constexpr std::size_t most_detours = 64;
+  static bool is_long(const Tail& tail) { return tail.leaf.size > head_bytes; }
 
   static constexpr int past_the_end = -1;
 
@@ -67,7 +74,8 @@ class Grower {
   void grow(u32 node, Group group) {
     const std::optional<i32> offset = choose_offset(group);
     if (!offset) {
-      for (const Tail& tail : group.tails) {
+      for (Tail& tail : group.tails) {
+        tail.is_tangled = is_long(tail) && group.detours++ > most_detours;
         const u32 next = &tail == &group.tails.back() ? group.next : new_node();
         forest.nodes[node] = tail.leaf;
         node = forest.nodes[node].next = next;
@@ -76,6 +84,7 @@ class Grower {
     }
     const auto byte = [&](const Tail& tail) { return byte_of(tail, *offset); };
     if (!std::ranges::is_sorted(group.tails, {}, byte)) std::ranges::sort(group.tails, {}, byte);
+    ++group.detours;
     // The tails that have ended come first, and are due whatever the byte is.
     for (std::span<Tail> rest = group.tails; !rest.empty(); rest = rest.subspan(group.tails.size())) {
       const int value = byte(rest.front());
@@ -83,6 +92,7 @@ class Grower {
       const u32 child = put_off(group);
       if (value == past_the_end) {
         group.next = child;
+        group.detours += std::ranges::count_if(group.tails, is_long);
       } else {
         forest.edges.emplace_back(key_from_branch(node, static_cast<u8>(value)), child);
       }

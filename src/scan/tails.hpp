@@ -14,6 +14,8 @@ struct Tail {
   u64 state;
   /// The pattern's leaf, without its `next`.
   Node leaf;
+  /// See tangles.hpp.
+  bool is_tangled = false;
 
   bool operator<(const Tail& other) const {
     return std::pair(state, leaf.pattern) < std::pair(other.state, other.leaf.pattern);
@@ -26,7 +28,7 @@ struct Forest {
   std::vector<std::pair<u64, u32>> edges;
 };
 
-/// Takes sorted tails, and reorders them.
+/// Takes sorted tails, reorders them, and marks as tangled the long ones that a walk would be slow to reach.
 Forest grow_forest(std::span<Tail> tails, const u8* pattern_bytes);
 
 }  // namespace wiremill::scanning

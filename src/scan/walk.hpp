@@ -59,9 +59,6 @@ WIREMILL_HD_INLINE Mark mark_of_span(const Filter& spans, const Tier& tier, cons
   return tier.mark_of_span(spans, text.word_at(at), tier.span > 8 ? text.word_at(at + tier.span - 8) : 0);
 }
 
-/// Of a repetitive pattern, only this much is compared on either side of the span's start.
-inline constexpr u32 glance_bytes = 64;
-
 /// Compares outwards from the span. A comparison then ends where the span's bytes come again in the text and
 /// not in the pattern, so all of them together read each byte a few times at most.
 WIREMILL_HD_INLINE bool tail_matches(const Tables& tables, const Node& leaf, const Text& text, u32 start) {
@@ -71,14 +68,11 @@ WIREMILL_HD_INLINE bool tail_matches(const Tables& tables, const Node& leaf, con
     return (((tables.ignores_case ? lower_word(word) : word) ^ expected) & low_bytes(count)) != 0;
   };
   const auto middle = static_cast<u32>(-leaf.offset);
-  const u32 distance = leaf.is_repetitive ? glance_bytes : leaf.size;
-  const u32 end = smaller<u32>(leaf.size, middle + distance);
-  for (u32 at = middle; at < end; at += 8) {
-    if (differs(at, end - at)) return false;
+  for (u32 at = middle; at < leaf.size; at += 8) {
+    if (differs(at, leaf.size - at)) return false;
   }
-  const u32 begin = middle - smaller(middle, distance);
-  for (u32 at = middle; at > begin;) {
-    const u32 count = smaller(at - begin, 8U);
+  for (u32 at = middle; at > 0;) {
+    const u32 count = smaller(at, 8U);
     at -= count;
     if (differs(at, count)) return false;
   }

@@ -151,6 +151,32 @@ TEST_P(Matching, AgreesWithANaiveSearch) {
   }
 }
 
+TEST_P(Matching, ManyLongPatternsThatNearlyMatchEverywhere) {
+  std::vector<Bytes> runs;
+  for (std::size_t size = 2000; size < 3000; ++size) runs.push_back(zeros(size));
+  std::vector<u64> expected(runs.size());
+  expected[0] = 2;
+  expected[1] = 1;
+  EXPECT_EQ(count(runs, repeated(zeros(1999) + "B", 500) + zeros(2001)), expected);
+}
+
+TEST_P(Matching, LongPatternsInsideEachOtherAgreeWithANaiveSearch) {
+  for (u64 seed = 0; seed < 12; ++seed) {
+    RandomCase sample(seed);
+    sample.alphabet = seed % 2 == 0 ? "aAb" : "";
+    const Bytes whole = seed % 3 == 0 ? repeated(sample.word(8), 50) : sample.word(400);
+    std::vector<Bytes> patterns;
+    Bytes text;
+    for (int number = 0; number < 400; ++number) {
+      patterns.push_back(whole.substr(seed % 4 == 1 ? sample.random() % 100 : 0, 50 + sample.random() % 250));
+      if (number < 10) text += whole.substr(0, sample.random() % 400) + sample.word(1);
+    }
+    matcher_options.ignore_case = seed % 4 == 0;
+    limits = {.window_bytes = 1500, .piece_bytes = 500, .hits = 64U << seed};
+    ASSERT_EQ(find(patterns, text), naive_search(patterns, text, matcher_options.ignore_case)) << seed;
+  }
+}
+
 TEST_P(Matching, MoreMatchesAtOnePlaceThanTheListHolds) {
   limits.hits = 8;
   std::vector<Bytes> nested;

@@ -95,10 +95,10 @@ class CpuSearch final : public Search {
     for (;; piece.step = text.owned = divide_up(text.owned, 4)) {
       hits.clear();
       const std::size_t most = text.owned == 1 ? max_patterns : job_.limits.hits / 4;
-      if (worker.sieve.find(text, most, hits)) break;
+      if (!worker.sieve.find(text, most, hits)) continue;
+      if (!std::ranges::is_sorted(hits)) std::ranges::sort(hits);
+      if (automaton.tangles().resolve(text, automaton.tables().ignores_case, most, hits)) break;
     }
-    std::ranges::sort(hits);
-    hits.resize(automaton.repeats().confirm(text, automaton.tables().ignores_case, hits));
     for (Hit& hit : hits) hit += make_hit(piece.begin, 0);
     piece.hits = hits;
     piece.begin += text.owned;

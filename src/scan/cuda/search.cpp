@@ -92,12 +92,12 @@ class CudaSearch final : public Search {
       gpu::find_hits(stream_, shared_->tables, part,
                      {.hits = found_.ensure(capacity), .capacity = capacity, .count = count_.get()});
       const u64 count = mailbox_.fetch(stream_, count_.get());
-      if (count > capacity) {
+      std::span<Hit> hits = fetch(part, count > capacity ? 0 : static_cast<u32>(count));
+      if (count > capacity || !resolve(part, capacity, hits)) {
         step_ = divide_up(part.owned, 4);
         continue;
       }
-      if (count < most / 4) step_ = smaller(2 * step_, gpu::max_text_bytes);
-      const std::span<Hit> hits = fetch(part, static_cast<u32>(count));
+      if (larger<u64>(count, hits.size()) < most / 4) step_ = smaller(2 * step_, gpu::max_text_bytes);
       for (Hit& hit : begin_ != 0 ? hits : std::span<Hit>()) hit += make_hit(begin_, 0);
       begin_ += part.owned;
       return hits;
@@ -116,19 +116,22 @@ class CudaSearch final : public Search {
                           static_cast<int>(std::bit_width(make_hit(part.owned, 0))));
     stream_.copy(hits.data(), sorted_.get(), count);
     stream_.wait();
-    return automaton_.repeats().any_among(hits) ? confirm(part, hits) : hits;
+    return hits;
   }
 
-  /// Repetitive patterns are finished on the host, which needs the text that their hits cover.
-  std::span<Hit> confirm(Text part, std::span<Hit> hits) {
+  /// Tangled patterns are finished on the host, which needs the text that their hits cover.
+  bool resolve(Text part, u32 most, std::span<Hit>& hits) {
+    if (!automaton_.tangles().any_among(hits)) return true;
     const u32 begin = start_of(hits.front());
     part = part.part(begin, start_of(hits.back()) + 1, automaton_.longest());
     const Block copy = copy_to(Device::cpu, shared_->job.resources, part.bytes, part.size);
     part.bytes = reinterpret_cast<const u8*>(copy.get());
-    for (Hit& hit : hits) hit -= make_hit(begin, 0);
-    hits = hits.first(automaton_.repeats().confirm(part, shared_->tables.ignores_case, hits));
-    for (Hit& hit : hits) hit += make_hit(begin, 0);
-    return hits;
+    resolved_.assign(hits.begin(), hits.end());
+    for (Hit& hit : resolved_) hit -= make_hit(begin, 0);
+    if (!automaton_.tangles().resolve(part, shared_->tables.ignores_case, most, resolved_)) return false;
+    for (Hit& hit : resolved_) hit += make_hit(begin, 0);
+    hits = resolved_;
+    return true;
   }
 
   std::shared_ptr<Shared> shared_;
@@ -140,6 +143,7 @@ class CudaSearch final : public Search {
   cuda::Mailbox<unsigned long long> mailbox_;
   Block host_hits_;
   std::size_t host_capacity_ = 0;
+  std::vector<Hit> resolved_;
   cuda::Primitives primitives_;
   cuda::Stream stream_;
 
