@@ -31,7 +31,7 @@ struct TrafficStats {
   std::map<std::string, std::uint64_t> bytes_not_scanned;
   /// Bytes of a stream or a datagram that came again. The first copy is the one that is scanned.
   std::uint64_t bytes_resent = 0;
-  /// Active streams that had to make room. If one goes on, it counts as a new stream.
+  /// How often an active stream had to make room, by giving up its gaps or by being dropped.
   std::uint64_t streams_forgotten = 0;
 };
 

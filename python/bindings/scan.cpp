@@ -21,7 +21,8 @@ std::string_view bytes_of(nb::handle pattern) {
     const auto bytes = nb::borrow<nb::bytearray>(pattern);
     return {bytes.c_str(), bytes.size()};
   }
-  throw UsageError(std::string("bytes or Unicode text is needed, not ") + nb::inst_name(pattern).c_str());
+  throw UsageError(std::string("a pattern or a name must be bytes or Unicode text, not ") +
+                   nb::inst_name(pattern).c_str());
 }
 
 /// `names` is empty, or as long as `patterns`.

@@ -14,7 +14,7 @@ RowKind kind_of(const ScanOptions& options, const std::vector<Input>& inputs) {
   if (options.reassembly_bytes < min_reassembly_bytes)
     throw UsageError("reassembly needs at least 1 MiB of memory");
   if (options.count) return RowKind::count;
-  return std::ranges::any_of(inputs, &Input::is_capture) ? RowKind::match_in_traffic : RowKind::match;
+  return std::ranges::any_of(inputs, &Input::may_be_capture) ? RowKind::match_in_traffic : RowKind::match;
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ Engine::Engine(Context context, Matcher matcher, const std::vector<CaptureInput>
   stats_.device_note = pipeline_.device_note();
   stats_.threads = context_.threads();
   stats_.patterns = matcher_.patterns().size();
-  if (std::ranges::any_of(inputs_, &Input::is_capture)) stats_.traffic.emplace();
+  if (std::ranges::any_of(inputs_, &Input::may_be_capture)) stats_.traffic.emplace();
 }
 
 std::optional<Table> Engine::next() {

@@ -83,7 +83,13 @@ Feeder::Feeder(const Job& job, std::span<Input> inputs, std::size_t reassembly_b
 std::shared_ptr<const Round> Feeder::next(Device reader) {
   traffic_memory_.arenas.resize(job_.resources.pool.worker_slots(), Arena(job_.resources, reader));
   while (next_input_ < inputs_.size()) {
-    const Input& input = inputs_[next_input_];
+    Input& input = inputs_[next_input_];
+    try {
+      if (input.awaits_probe) probe(input);
+    } catch (const IoError& error) {
+      damage(next_input_++, std::nullopt, error.what());
+      continue;
+    }
     std::shared_ptr<const Round> round;
     if (input.is_capture) {
       round = next_of_capture();
@@ -194,6 +200,11 @@ void Feeder::report(ScanStats& stats) const {
   stats.bytes_scanned = bytes_scanned_;
   for (const auto& [input, found] : damage_) stats.input.damage.push_back(found);
   stats.input.notes.insert(stats.input.notes.end(), notes_.begin(), notes_.end());
+  if (const auto broken = std::ranges::find_if(inputs_, &Input::is_broken_archive); broken != inputs_.end()) {
+    stats.input.notes.push_back(
+        "scanned as stored, since it looks compressed but its start cannot be unpacked: " +
+        first_of(broken->name, std::ranges::count_if(inputs_, &Input::is_broken_archive)));
+  }
   if (!stats.traffic) return;
   *stats.traffic = {.packets_read = packets_read_,
                     .bytes_not_scanned = {},
@@ -204,9 +215,10 @@ void Feeder::report(ScanStats& stats) const {
       stats.traffic->bytes_not_scanned[std::string(loss_names[loss])] = tally_.lost[loss];
   }
   if (tally_.streams_forgotten != 0) {
-    stats.input.notes.push_back(std::to_string(tally_.streams_forgotten) +
-                                " active streams were forgotten for lack of reassembly memory, so a match "
-                                "across that moment may be missing");
+    stats.input.notes.push_back(
+        std::to_string(tally_.streams_forgotten) +
+        " times an active stream or its gaps were forgotten for lack of reassembly memory, so matches "
+        "may be missing");
   }
 }
 

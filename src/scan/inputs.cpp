@@ -65,9 +65,8 @@ class Lister {
 
   void note_what_was_left() const {
     if (left_.empty()) return;
-    const std::string more = left_.size() == 1 ? "" : fmt::format(" and {} more", left_.size() - 1);
-    report_.notes.push_back(fmt::format(
-        "not scanned, as a link to a folder, a pipe, a socket or a device: {}{}", left_.front(), more));
+    report_.notes.push_back("not scanned, as a link to a folder, a pipe, a socket or a device: " +
+                            first_of(left_.front(), left_.size()));
   }
 
   std::vector<Input> inputs;
@@ -117,36 +116,53 @@ bool starts_capture(const Header& header) {
 }
 
 /// It works on a copy of the first bytes, because a pipe must keep them if they are no capture.
-bool is_compressed_capture(ByteSource& source, Header header, std::optional<u64> size) {
+void probe_compressed(Input& input) {
   constexpr u64 longest_first_block = 5 << 20;  // lz4's.
   constexpr u64 usual_first_block = 256 << 10;
-  if (!looks_compressed(header)) return false;
   for (const u64 bytes : {usual_first_block, longest_first_block}) {
-    std::vector<u8> start(smaller(bytes, size.value_or(bytes)));
-    start.resize(source.peek(start));
+    std::vector<u8> start(smaller(bytes, input.size.value_or(bytes)));
+    start.resize(input.source->peek(start));
     try {
-      return decompressed(open_memory(std::as_bytes(std::span(start))))->peek(header) == header.size() &&
-             starts_capture(header);
+      Header header{};
+      input.is_capture =
+          decompressed(open_memory(std::as_bytes(std::span(start))))->peek(header) == header.size() &&
+          starts_capture(header);
+      return;
     } catch (const FormatError&) {
       if (start.size() < bytes) break;
     }
   }
-  return false;
+  input.is_broken_archive = true;
 }
 
-void probe(Input& input, bool finds_captures, const std::stop_token& stop) {
-  const bool is_file = !input.source;
-  if (is_file) input.source = open_path(input.name, stop);
+/// Files are closed again, since there may be more of them than can be open.
+void open_and_probe(Input& input, bool finds_captures, const std::stop_token& stop) {
+  const bool is_named = !input.source;
+  if (is_named) input.source = open_path(input.name, stop);
   const RandomAccess* const file = input.source->random_access();
-  Header header{};
-  const std::size_t present = input.source->peek(header);
-  if (file != nullptr && (file->size() != 0 || present == 0)) input.size = file->size();
-  input.is_capture = finds_captures && present == header.size() &&
-                     (starts_capture(header) || is_compressed_capture(*input.source, header, input.size));
-  if (is_file && file != nullptr) input.source.reset();
+  if (file == nullptr) {
+    input.awaits_probe = finds_captures;
+    return;
+  }
+  if (std::array<u8, 1> first{}; file->size() != 0 || input.source->peek(first) == 0)
+    input.size = file->size();
+  if (finds_captures) probe(input);
+  if (is_named) input.source.reset();
 }
 
 }  // namespace
+
+std::string first_of(const std::string& first, std::size_t count) {
+  return count == 1 ? first : fmt::format("{} and {} more", first, count - 1);
+}
+
+void probe(Input& input) {
+  input.awaits_probe = false;
+  Header header{};
+  if (input.source->peek(header) != header.size()) return;
+  input.is_capture = starts_capture(header);
+  if (looks_compressed(header)) probe_compressed(input);
+}
 
 std::vector<Input> list_inputs(ThreadPool& pool, const std::vector<CaptureInput>& named, bool finds_captures,
                                const std::stop_token& stop, CaptureReport& report) {
@@ -159,14 +175,19 @@ std::vector<Input> list_inputs(ThreadPool& pool, const std::vector<CaptureInput>
   lister.note_what_was_left();
 
   std::vector<std::string> failures(lister.inputs.size());
-  pool.for_each(failures.size(), [&](std::size_t index, unsigned) {
+  const auto attempt = [&](std::size_t index, const auto& work) {
     if (stop.stop_requested()) throw Cancelled();
     try {
-      probe(lister.inputs[index], finds_captures, stop);
+      work(lister.inputs[index]);
     } catch (const IoError& error) {
       failures[index] = error.what();
     }
+  };
+  pool.for_each(failures.size(), [&](std::size_t index, unsigned) {
+    attempt(index, [&](Input& input) { open_and_probe(input, finds_captures, stop); });
   });
+  const auto first_pipe = std::ranges::find_if(lister.inputs, &Input::awaits_probe);
+  if (first_pipe != lister.inputs.end()) attempt(first_pipe - lister.inputs.begin(), probe);
   std::vector<Input> inputs;
   for (std::size_t index = 0; Input& input : lister.inputs) {
     if (std::string& failure = failures[index++]; failure.empty()) {

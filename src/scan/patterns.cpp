@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "core/byte_source.hpp"
+#include "core/decompress.hpp"
 #include "core/text.hpp"
 #include "wiremill/error.hpp"
 #include "wiremill/matcher.hpp"
@@ -59,6 +59,17 @@ std::string_view take_name(std::string_view& line) {
     return trimmed(std::exchange(line, rest).substr(name_prefix.size(), at - name_prefix.size()));
   }
   return {};
+}
+
+/// What may be a slip in a line that is taken literally, or null.
+const char* oddity_of(std::string_view line) {
+  if (line.starts_with(text_prefix) || line.starts_with(hex_prefix)) return nullptr;
+  if (line.find('\0') != std::string_view::npos) return "holds a zero byte, as UTF-16 and binary files do";
+  if (is_space(line.front()) || is_space(line.back())) return "starts or ends with a space";
+  const std::size_t colon = line.substr(0, name_prefix.size()).find(':');
+  const std::string prefix = colon == std::string_view::npos ? "" : lower_case(line.substr(0, colon + 1));
+  if (prefix != name_prefix && prefix != text_prefix && prefix != hex_prefix) return nullptr;
+  return "starts like, but is not, hex:BYTES, text:TEXT or one of these after name:NAME";
 }
 
 /// A hash set of lines. The standard one would take longer than compiling them.
@@ -136,12 +147,10 @@ PatternList PatternList::parse(std::string_view text, std::string_view source) {
     if (std::ranges::all_of(line, is_space) || !seen.insert(line)) continue;
     try {
       const std::string_view name = take_name(line);
-      const bool is_bare = !line.starts_with(text_prefix) && !line.starts_with(hex_prefix);
-      if (is_bare && list.doubt_.empty() && (is_space(line.front()) || is_space(line.back()))) {
+      if (const char* oddity = list.doubt_.empty() ? oddity_of(line) : nullptr) {
         list.doubt_ = fmt::format(
-            "{}: line {} is the first that starts or ends with a space, which must then be in the text too; "
-            "remove it, or put text: before the line",
-            source, number);
+            "{}: line {} is the first that {}. It is taken as it is; if you mean that, put text: before it",
+            source, number, oddity);
       }
       if (!take_prefix(line, text_prefix) && take_prefix(line, hex_prefix)) {
         decode_hex(line, decoded);
@@ -161,17 +170,19 @@ PatternList PatternList::read(const std::filesystem::path& path) {
   constexpr std::size_t block_bytes = 1 << 20;
   std::string text;
   try {
-    const std::unique_ptr<ByteSource> source = open_path(path, {});
+    const std::unique_ptr<ByteSource> source = decompressed(open_path(path, {}));
     const u64 known_size = source->random_access() != nullptr ? source->random_access()->size() : 0;
     for (std::size_t count = 1; count != 0;) {
       if (larger<u64>(known_size, text.size()) > max_file_bytes)
-        throw FormatError(path.string() + ": a list of patterns may not exceed 4 GiB");
+        throw FormatError("a list of patterns may not exceed 4 GiB");
       text.resize(text.size() + block_bytes);
       count = source->read({reinterpret_cast<u8*>(text.data()) + text.size() - block_bytes, block_bytes});
       text.resize(text.size() - block_bytes + count);
     }
   } catch (const IoError& error) {
     throw IoError(path.string() + ": cannot read", error.number());
+  } catch (const FormatError& error) {
+    throw FormatError(path.string() + ": " + error.what());
   }
   return parse(text, path.string());
 }

@@ -1,3 +1,4 @@
+import bz2
 import csv
 import gzip
 import io
@@ -87,11 +88,31 @@ def test_a_bad_list_is_refused_with_its_line(scan, text, message):
     assert not (scan.folder / "out.csv").exists()
 
 
-def test_a_space_at_a_lines_end_counts_and_is_pointed_out(scan):
-    (scan.folder / "list").write_bytes(b"text: NEEDLE\nhex: 4d \nneedle \n")
-    done = scan.run("text", "--patterns=list", "--quiet")
-    assert done.stdout.count(b"needle") == 1
+@pytest.mark.parametrize("line", [b"needle ", b"name:Sharp needle", b"HEX:4d", "needle".encode("utf-16-le")])
+def test_a_line_that_may_be_a_slip_is_taken_literally_and_pointed_out(scan, line):
+    (scan.folder / "list").write_bytes(b"text: NEEDLE\nhex: ff \n" + line)
+    done = scan.run("-", "--patterns=list", "--quiet", input=line)
+    assert b"standard input,0," in done.stdout
     assert "list: line 3 is the first" in done.stderr
+
+
+def test_a_list_may_be_compressed(scan):
+    expected = rows(scan, "text")
+    (scan.folder / "list").write_bytes(gzip.compress((scan.folder / "list").read_bytes()))
+    assert rows(scan, "text") == expected
+
+
+def test_compressed_data_whose_start_is_cut_is_pointed_out(scan):
+    (scan.folder / "cut").write_bytes(bz2.compress(SPLIT)[:-20])
+    assert "cannot be unpacked: cut" in scan.run("cut", "--patterns=list", "--quiet").stderr
+
+
+def test_one_writer_may_fill_pipes_in_turn(scan):
+    os.mkfifo(scan.folder / "first")
+    os.mkfifo(scan.folder / "second")
+    (scan.folder / "split").write_bytes(SPLIT)
+    with subprocess.Popen("head -c 5000000 /dev/zero >first; cat split >second", shell=True, cwd=scan.folder):
+        assert [(row[0], row[3]) for row in rows(scan, "first", "second")] == [("second", "10.0.0.1")] * 2
 
 
 @pytest.mark.parametrize("name", ["list", "text"])

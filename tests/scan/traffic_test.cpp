@@ -131,6 +131,52 @@ TEST_P(ScanTraffic, ANewConnectionOnTheSamePortsStartsAtZero) {
   EXPECT_EQ(offsets({segment(0, "needle", syn), segment(7, "needle")}), (Offsets{0, 6}));
 }
 
+TEST_P(ScanTraffic, DataAfterALongSilenceIsNoResend) {
+  for (const Bytes& ending : {segment(1001, "", fin), segment(1001, "")}) {
+    for (const Bytes& start : {opening(1), segment(1, "")}) {
+      capture = CaptureWriter({.nanoseconds = true});
+      play({opening(1), segment(1, Bytes(1000, '.')), ending});
+      now += 3600 * one_second;
+      play({start, segment(1, "needle")});
+      EXPECT_TRUE(rows_match(scan({"needle"}, {in_memory(capture.bytes())}).rows, {{{"offset", "0"}}}));
+    }
+  }
+}
+
+TEST_P(ScanTraffic, AnIdleConnectionGoesOn) {
+  play({opening(1), segment(1, ".nee")});
+  for (const Bytes& frame : {segment(4, "x"), segment(5, "dle")})
+    capture.add(now += 3600 * one_second, frame);
+  EXPECT_TRUE(rows_match(scan({"needle"}, {in_memory(capture.bytes())}).rows, {{{"offset", "1"}}}));
+}
+
+TEST_P(ScanTraffic, ASynThatNoDataFollowsSplitsNothing) {
+  for (const u32 first : {4U, 7U, 5000U, 1U << 31}) {
+    EXPECT_EQ(offsets({opening(1), segment(1, "nee"), opening(first), segment(4, "dle")}), Offsets{0});
+    EXPECT_EQ(traffic.bytes_not_scanned, Losses{});
+  }
+  std::vector<Bytes> frames;
+  for (u32 at = 10; at < 50; ++at) frames.push_back(segment(at, "."));
+  frames.insert(frames.end(), {segment(50, "nee"), opening(1), segment(53, "dle")});
+  EXPECT_EQ(offsets(frames), Offsets{40});
+}
+
+TEST_P(ScanTraffic, BytesAfterAnInnerPacketAreCounted) {
+  EXPECT_EQ(offsets({vxlan(7, segment(1, "..") + Bytes(94, '.') + "needle")}), Offsets{});
+  EXPECT_EQ(traffic.bytes_not_scanned, (Losses{{"after_payload", 100}}));
+}
+
+TEST_P(ScanTraffic, FragmentsThatAllComeTwiceAreJoinedOnce) {
+  const Ip header{.source = "10.0.0.1", .destination = "10.0.0.2", .protocol = 17, .fragment_id = 7};
+  std::vector<Bytes> frames;
+  for (const Bytes& datagram : {udp(1, 2, "needle.........."), udp(1, 2, "..........needle")}) {
+    frames.insert(frames.end(), 2, fragment(header, datagram, 0, 16));
+    frames.insert(frames.end(), 2, fragment(header, datagram, 16));
+  }
+  EXPECT_EQ(offsets(frames), (Offsets{0, 10}));
+  EXPECT_EQ(traffic.bytes_not_scanned, Losses{});
+}
+
 TEST_P(ScanTraffic, StraySegmentsAndResetsAreScannedAndDisturbNothing) {
   EXPECT_EQ(offsets({opening(1000), segment(1000, "...nee"), segment(1U << 30, ".nee"),
                      segment(1006, "..needle", rst), segment((1U << 30) + 4, "dle"), segment(1006, "dle"),
@@ -199,6 +245,7 @@ TEST_P(ScanTraffic, MemoryIsBoundedAndWhatThatCostsIsCounted) {
   EXPECT_EQ(offsets(after_gaps(1000)).size(), 101);
   EXPECT_EQ(offsets(after_gaps(1001)).size(), 100);
   EXPECT_EQ(traffic.bytes_not_scanned, (Losses{{"missing_from_stream", 10 + 99}}));
+  EXPECT_GT(traffic.streams_forgotten, 0);
 
   std::vector<Bytes> frames;
   for (u16 port = 1; port <= 5000; ++port) frames.push_back(segment(0, "needle", syn, port));

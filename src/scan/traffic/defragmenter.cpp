@@ -11,6 +11,7 @@ using namespace packet;
 
 /// As in Linux. Later, the identifier may name another datagram.
 constexpr Nanoseconds timeout = 30 * one_second;
+constexpr std::size_t remembered_closers = 16;
 constexpr std::size_t datagram_charge = 256;
 
 /// A header whose length is zero, which means "as long as the frame".
@@ -21,6 +22,10 @@ std::vector<u8> bare_header(u8 version, u8 protocol, const std::array<u8, 32>& a
   const int address_bytes = version == 4 ? 8 : 32;
   std::copy_n(addresses.begin(), address_bytes, header.end() - address_bytes);
   return header;
+}
+
+std::size_t hash_of(const Stretch& stretch) {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(stretch.bytes), stretch.captured});
 }
 
 }  // namespace
@@ -96,7 +101,20 @@ void Defragmenter::settle() {
   }
 }
 
+/// A mirror port gives every packet twice, and the last copy must not start a datagram of its own.
+bool Defragmenter::repeats_a_closer(const Fragment& fragment) const {
+  return std::ranges::any_of(closers_, [&](const Closer& closer) {
+    return closer.key.id == fragment.key.id && closer.key == fragment.key &&
+           closer.offset == fragment.offset && fragment.stretch.time - closer.time < one_second &&
+           closer.hash == hash_of(fragment.stretch);
+  });
+}
+
 void Defragmenter::add(const Fragment& fragment) {
+  if (!places_.contains(fragment.key) && repeats_a_closer(fragment)) {
+    tally_.resent += fragment.stretch.length;
+    return;
+  }
   const auto [entry, is_new] = places_.try_emplace(fragment.key);
   if (is_new) {
     entry->second =
@@ -114,7 +132,13 @@ void Defragmenter::add(const Fragment& fragment) {
   charge_ += datagram.parts.charge();
   tally_.resent += resent;
   datagram.covered += fragment.stretch.length - resent;
-  if (datagram.length != 0 && datagram.covered == datagram.furthest) close(entry->second);
+  if (datagram.length == 0 || datagram.covered != datagram.furthest) return;
+  close(entry->second);
+  if (closers_.size() == remembered_closers) closers_.pop_front();
+  closers_.push_back({.key = fragment.key,
+                      .offset = fragment.offset,
+                      .hash = hash_of(fragment.stretch),
+                      .time = fragment.stretch.time});
 }
 
 void Defragmenter::close(Place datagram) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <compare>
+#include <deque>
 #include <list>
 #include <map>
 #include <optional>
@@ -52,10 +53,19 @@ class Defragmenter {
     Waiting parts;
   };
 
+  /// The fragment that completed a datagram.
+  struct Closer {
+    Key key;
+    u32 offset;
+    std::size_t hash;
+    Nanoseconds time;
+  };
+
   using Place = std::list<Datagram>::iterator;
 
   static std::optional<Fragment> outermost_fragment(const OwnFrame& own);
   void settle();
+  [[nodiscard]] bool repeats_a_closer(const Fragment& fragment) const;
   void add(const Fragment& fragment);
   void close(Place datagram);
 
@@ -66,6 +76,8 @@ class Defragmenter {
   /// The oldest first.
   std::list<Datagram> datagrams_;
   std::map<Key, Place> places_;
+  /// The latest few.
+  std::deque<Closer> closers_;
   /// Packets that may themselves be fragments, and those that are not.
   std::vector<OwnFrame> unsettled_;
   std::vector<OwnFrame> whole_;

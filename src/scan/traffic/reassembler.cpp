@@ -16,6 +16,9 @@ constexpr i64 max_distance = i64{64} << 20;
 constexpr std::size_t segments_before_origin = 32;
 constexpr Nanoseconds wait_for_origin = 2 * one_second;
 
+/// Longer than TCP ever waits to resend.
+constexpr Nanoseconds long_silence = 180 * one_second;
+
 /// With room for the vector to grow, and for the index.
 constexpr std::size_t bytes_per_stream = 2 * sizeof(Stream) + 32;
 
@@ -72,10 +75,11 @@ void Reassembler::take(const Segment& segment, u32 hash) {
   if (stream == nullptr && (is_reset || (!is_syn && payload.length == 0))) return;
   if (stream == nullptr) stream = &open(segment.key, hash, sequence);
   if (is_syn && !is_reset) synchronise(*stream, sequence, payload.time);
+  if (!is_reset && payload.length != 0) follow_new_connection(*stream, sequence, payload);
   stream->last_record = payload.record;
   stream->last_time = payload.time;
   stream->has_ended = stream->has_ended || (segment.tcp_flags & (tcp::fin | tcp::rst)) != 0;
-  if (is_reset) return;
+  if (is_reset || (stream->rival && payload.length == 0)) return;
 
   const i64 position = stream->position_of(sequence);
   if (fits(*stream, position)) {
@@ -112,21 +116,43 @@ void Reassembler::restart(Stream& stream, u32 sequence) {
   break_off(stream.front);
   stream.order = Stream::no_order;
   stream.furthest = sequence;
-  stream.has_origin = stream.has_ended = false;
+  stream.rival.reset();
+  stream.has_syn = stream.has_origin = stream.has_ended = false;
 }
 
 void Reassembler::synchronise(Stream& stream, u32 sequence, Nanoseconds time) {
   if (stream.has_origin) {
-    const bool is_replayed = stream.has_ended && time - stream.last_time > one_second;
-    const auto first_sequence = static_cast<u32>(stream.origin);
-    if (sequence == first_sequence && !is_replayed) return;
+    const auto ahead = static_cast<i32>(sequence - static_cast<u32>(stream.origin));
+    const bool is_own = stream.has_syn ? ahead == 0 : ahead <= 0 && -i64{ahead} <= max_distance;
+    const Nanoseconds silence = time - stream.last_time;
+    if (is_own && silence <= (stream.has_ended ? one_second : long_silence)) return;
+    if (!stream.has_ended && silence <= long_silence) {
+      // A receiver ignores it, unless the end of the old connection was missed. The next data will tell.
+      stream.rival = sequence;
+      return;
+    }
     restart(stream, sequence);
   } else if (stream.waiting) {
     const i64 position = stream.position_of(sequence);
     if (!fits(stream, position) || position > stream.waiting->first_position()) restart(stream, sequence);
   }
+  stream.has_syn = true;
+  stream.last_time = time;
   set_origin(stream, stream.position_of(sequence));
   deliver_waiting(stream);
+}
+
+/// Ports are used again, and the capture may lack the old connection's end or the new one's start.
+void Reassembler::follow_new_connection(Stream& stream, u32 sequence, const Stretch& payload) {
+  const i64 ahead = stream.position_of(sequence) - stream.furthest;
+  if (const std::optional<u32> first = stream.rival;
+      first && std::cmp_less(sequence - *first, std::abs(ahead))) {
+    restart(stream, *first);
+    synchronise(stream, *first, payload.time);
+  } else if (stream.has_origin && payload.time - stream.last_time > long_silence) {
+    const bool keeps_alive = ahead == -1 && payload.length == 1;
+    if (!keeps_alive && (stream.has_ended || ahead < 0)) restart(stream, sequence);
+  }
 }
 
 /// Segments that do not fit their stream form a second one. They are scanned, and cannot disturb the first.
@@ -251,7 +277,6 @@ void Reassembler::set_tail_bytes(Cursor& cursor, u32 bytes) {
 
 /// Each of the two charges may take half of the budget. One that has done so is cut by a third.
 void Reassembler::make_room(Nanoseconds now) {
-  constexpr Nanoseconds recently = 120 * one_second;
   const bool is_crowded = 2 * stream_charge_ > budget_;
   std::vector<std::pair<u64, u32>> by_age;
   for (u32 index = 0; const Stream& stream : table_.streams) {
@@ -268,10 +293,12 @@ void Reassembler::make_room(Nanoseconds now) {
   for (const auto& [age, index] : by_age) {
     if (3 * (is_crowded ? stream_charge_ : waiting_charge_) <= budget_) break;
     Stream& stream = table_.streams[index];
+    const bool is_active = now - stream.last_time < long_silence;
+    const bool loses_gaps = stream.waiting && stream.has_origin;
     skip_gaps(stream);
-    if (!is_crowded) continue;
-    if (!stream.has_ended && stream.front.tail_bytes != 0 && now - stream.last_time < recently)
+    if (is_active && (loses_gaps || (is_crowded && !stream.has_ended && stream.front.tail_bytes != 0)))
       ++tally_.streams_forgotten;
+    if (!is_crowded) continue;
     stream_charge_ -= bytes_per_stream + stream.front.tail_bytes;
     is_dropped[index] = true;
   }

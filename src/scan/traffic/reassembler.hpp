@@ -26,6 +26,7 @@ class Reassembler {
   Stream& open(const packet::FlowKey& key, u32 hash, u32 sequence);
   void restart(Stream& stream, u32 sequence);
   void synchronise(Stream& stream, u32 sequence, Nanoseconds time);
+  void follow_new_connection(Stream& stream, u32 sequence, const Stretch& payload);
   void take_stray(packet::FlowKey key, u32 sequence, const Stretch& payload);
   void place(Stream& stream, i64 position, const Stretch& payload);
   void hold(Stream& stream, i64 position, const Stretch& payload);

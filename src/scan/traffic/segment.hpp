@@ -9,10 +9,18 @@
 namespace wiremill::scanning {
 
 /// Why bytes of a capture were not scanned.
-enum class Loss : u8 { not_captured, missing_from_stream, missing_fragments, other_protocol, not_decoded };
+enum class Loss : u8 {
+  not_captured,
+  missing_from_stream,
+  missing_fragments,
+  other_protocol,
+  not_decoded,
+  after_payload
+};
 
-inline constexpr std::array<std::string_view, 5> loss_names{
-    "not_captured", "missing_from_stream", "missing_fragments", "other_protocol", "not_decoded"};
+inline constexpr std::array<std::string_view, 6> loss_names{"not_captured",      "missing_from_stream",
+                                                            "missing_fragments", "other_protocol",
+                                                            "not_decoded",       "after_payload"};
 
 struct Tally {
   std::array<u64, loss_names.size()> lost{};
@@ -85,6 +93,10 @@ __attribute__((always_inline)) inline void add_segment(const packet::Packet& pac
     tally.lose(Loss::not_decoded, frame.wire_bytes);
     return;
   }
+  // Ethernet's padding and checksum.
+  constexpr u32 most_padding = 30;
+  if (const u32 end = seen.payload_at + seen.payload_bytes; frame.wire_bytes > end + most_padding)
+    tally.lose(Loss::after_payload, frame.wire_bytes - end);
   if (seen.payload_bytes == 0 &&
       (seen.tcp_flags & (packet::tcp::syn | packet::tcp::fin | packet::tcp::rst)) == 0)
     return;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -27,6 +28,9 @@ struct Stream {
   std::unique_ptr<Waiting> waiting;
   /// Of its chunks in this round, if it has any.
   u64 order = no_order;
+  /// The first sequence number after a SYN that came while the stream was alive.
+  std::optional<u32> rival;
+  bool has_syn = false;
   bool has_origin = false;
   bool has_ended = false;
 
