@@ -20,12 +20,15 @@ constexpr std::string_view standard_input = "standard input";
 struct Folder {
   enum class Kind : u8 { file, folder, other };
 
+  static Kind kind_of(const fs::directory_entry& entry) {
+    std::error_code unknown;  // Opening it will give the reason.
+    if (entry.is_directory(unknown)) return entry.is_symlink(unknown) ? Kind::other : Kind::folder;
+    return entry.is_other(unknown) ? Kind::other : Kind::file;
+  }
+
   void list() {
     for (fs::directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
-      std::error_code unknown;  // Opening it will give the reason.
-      const bool is_folder = entry->is_directory(unknown);
-      const bool is_other = is_folder ? entry->is_symlink(unknown) : entry->is_other(unknown);
-      entries.emplace_back(entry->path(), is_other ? Kind::other : (is_folder ? Kind::folder : Kind::file));
+      entries.emplace_back(entry->path(), kind_of(*entry));
     }
     std::ranges::sort(entries);
     for (const auto& [name, kind] : entries) {

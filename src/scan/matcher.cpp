@@ -47,7 +47,7 @@ std::vector<u64> Matcher::count(const Context& context, const Buffer& text,
                                 const std::stop_token& cancel) const {
   // One core cannot keep up with the GPU's hits, so a few lanes count a share each.
   constexpr std::size_t most_lanes = 4;
-  const std::size_t least_share = larger<std::size_t>(patterns().size(), 64 << 10);
+  const auto least_share = larger<std::size_t>(patterns().size(), 64 << 10);
   std::vector<std::vector<u64>> lanes(1);
   search_buffer({.resources = context.resources(), .automaton = *automaton_, .limits = {}, .stop = cancel},
                 text, [&](const Found& found) {

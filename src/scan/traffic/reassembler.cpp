@@ -32,6 +32,12 @@ bool fits(const Stream& stream, i64 position) {
          (!stream.has_origin || position >= stream.origin);
 }
 
+/// If its gaps are given up, and perhaps all of it.
+bool may_lose_a_match(const Stream& stream, bool is_dropped) {
+  return (stream.waiting && stream.has_origin) ||
+         (is_dropped && !stream.has_ended && (stream.waiting || stream.front.tail_bytes != 0));
+}
+
 }  // namespace
 
 void Reassembler::run(std::span<const Segment* const> segments, bool is_last, Chunks& chunks) {
@@ -293,11 +299,9 @@ void Reassembler::make_room(Nanoseconds now) {
   for (const auto& [age, index] : by_age) {
     if (3 * (is_crowded ? stream_charge_ : waiting_charge_) <= budget_) break;
     Stream& stream = table_.streams[index];
-    const bool is_active = now - stream.last_time < long_silence;
-    const bool loses_gaps = stream.waiting && stream.has_origin;
-    skip_gaps(stream);
-    if (is_active && (loses_gaps || (is_crowded && !stream.has_ended && stream.front.tail_bytes != 0)))
+    if (now - stream.last_time < long_silence && may_lose_a_match(stream, is_crowded))
       ++tally_.streams_forgotten;
+    skip_gaps(stream);
     if (!is_crowded) continue;
     stream_charge_ -= bytes_per_stream + stream.front.tail_bytes;
     is_dropped[index] = true;
