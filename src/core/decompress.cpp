@@ -168,7 +168,7 @@ std::unique_ptr<Codec> make_codec() {
 }
 
 constexpr std::array<Compression, 6> compressions{{
-    {.name = "gzip", .magic = "\x1f\x8b", .make = make_codec<Gzip>},
+    {.name = "gzip", .magic = "\x1f\x8b\x08", .make = make_codec<Gzip>},
     {.name = "zstd", .magic = "\x28\xb5\x2f\xfd", .make = make_codec<Zstd>},
     {.name = "zstd", .magic = "\x50\x2a\x4d\x18", .make = make_codec<Zstd>},  // pzstd's skippable frame.
     {.name = "xz", .magic = "\xfd\x37\x7a\x58\x5a", .make = make_codec<Xz>},

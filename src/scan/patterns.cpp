@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "core/decompress.hpp"
+#include "core/byte_source.hpp"
 #include "core/text.hpp"
 #include "wiremill/error.hpp"
 #include "wiremill/matcher.hpp"
@@ -64,7 +64,8 @@ std::string_view take_name(std::string_view& line) {
 /// What may be a slip in a line that is taken literally, or null.
 const char* oddity_of(std::string_view line) {
   if (line.starts_with(text_prefix) || line.starts_with(hex_prefix)) return nullptr;
-  if (line.find('\0') != std::string_view::npos) return "holds a zero byte, as UTF-16 and binary files do";
+  if (line.find('\0') != std::string_view::npos)
+    return "holds a zero byte, as UTF-16 and compressed files do";
   if (is_space(line.front()) || is_space(line.back())) return "starts or ends with a space";
   const std::size_t colon = line.substr(0, name_prefix.size()).find(':');
   const std::string prefix = colon == std::string_view::npos ? "" : lower_case(line.substr(0, colon + 1));
@@ -170,19 +171,17 @@ PatternList PatternList::read(const std::filesystem::path& path) {
   constexpr std::size_t block_bytes = 1 << 20;
   std::string text;
   try {
-    const std::unique_ptr<ByteSource> source = decompressed(open_path(path, {}));
+    const std::unique_ptr<ByteSource> source = open_path(path, {});
     const u64 known_size = source->random_access() != nullptr ? source->random_access()->size() : 0;
     for (std::size_t count = 1; count != 0;) {
       if (larger<u64>(known_size, text.size()) > max_file_bytes)
-        throw FormatError("a list of patterns may not exceed 4 GiB");
+        throw FormatError(path.string() + ": a list of patterns may not exceed 4 GiB");
       text.resize(text.size() + block_bytes);
       count = source->read({reinterpret_cast<u8*>(text.data()) + text.size() - block_bytes, block_bytes});
       text.resize(text.size() - block_bytes + count);
     }
   } catch (const IoError& error) {
     throw IoError(path.string() + ": cannot read", error.number());
-  } catch (const FormatError& error) {
-    throw FormatError(path.string() + ": " + error.what());
   }
   return parse(text, path.string());
 }

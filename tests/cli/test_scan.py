@@ -96,12 +96,6 @@ def test_a_line_that_may_be_a_slip_is_taken_literally_and_pointed_out(scan, line
     assert "list: line 3 is the first" in done.stderr
 
 
-def test_a_list_may_be_compressed(scan):
-    expected = rows(scan, "text")
-    (scan.folder / "list").write_bytes(gzip.compress((scan.folder / "list").read_bytes()))
-    assert rows(scan, "text") == expected
-
-
 def test_compressed_data_whose_start_is_cut_is_pointed_out(scan):
     (scan.folder / "cut").write_bytes(bz2.compress(SPLIT)[:-20])
     assert "cannot be unpacked: cut" in scan.run("cut", "--patterns=list", "--quiet").stderr
