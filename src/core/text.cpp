@@ -148,13 +148,15 @@ std::string printable(std::string_view text) {
 bool is_utf8(std::string_view text) {
   thread_local const std::unique_ptr<void, int (*)(iconv_t)> converter(iconv_open("WCHAR_T", "UTF-8"),
                                                                        iconv_close);
-  thread_local std::string converted;
-  converted.resize(sizeof(wchar_t) * text.size());
+  thread_local std::wstring converted;
+  converted.assign(text.size(), 0);
   char* in = const_cast<char*>(text.data());
-  char* out = converted.data();
+  char* out = reinterpret_cast<char*>(converted.data());
   std::size_t in_left = text.size();
-  std::size_t out_left = converted.size();
-  return iconv(converter.get(), &in, &in_left, &out, &out_left) != static_cast<std::size_t>(-1);
+  std::size_t out_left = sizeof(wchar_t) * converted.size();
+  // A wide character may lie beyond Unicode, and readers of our tables refuse such text.
+  return iconv(converter.get(), &in, &in_left, &out, &out_left) != static_cast<std::size_t>(-1) &&
+         std::ranges::all_of(converted, [](wchar_t character) { return character <= 0x10'ffff; });
 }
 
 std::string lower_case(std::string_view text) {

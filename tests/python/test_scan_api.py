@@ -62,6 +62,11 @@ def test_patterns_come_from_lists_dicts_columns_and_files(tmp_path):
     assert wiremill.Matcher(["é", b"\xff"]).labels.to_pylist() == ["é", "hex:ff"]
 
 
+def test_bytes_beyond_unicode_are_labelled_in_hex():
+    patterns = [b"\xf4\x8f\xbf\xbf", b"\xf4\x90\x80\x80", b"\xf8\x88\x80\x80\x80"]
+    assert wiremill.Matcher(patterns).labels.to_pylist() == ["\U0010ffff", "hex:f4908080", "hex:f888808080"]
+
+
 @pytest.mark.parametrize(
     ("patterns", "message"),
     [
