@@ -19,8 +19,9 @@ class Capture:
     packets: int
     ip_bytes: int
 
-    def check(self, who: str, packets: int, ip_bytes: int) -> None:
-        if (packets, ip_bytes) != (self.packets, self.ip_bytes):
+    def check(self, who: str, packets: int, ip_bytes: int | None) -> None:
+        """`ip_bytes` is None for a result that does not hold them all."""
+        if packets != self.packets or ip_bytes not in (None, self.ip_bytes):
             raise SystemExit(
                 f"{who} found {packets} packets and {ip_bytes} bytes in {self.path}, "
                 f"not {self.packets} and {self.ip_bytes}"

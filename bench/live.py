@@ -15,6 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from captures import BIN
+from tables import print_row, start_table
 
 SECONDS = 3
 SET_UP = """
@@ -82,16 +83,13 @@ def trial(meter: Meter, capture: str, senders: int, rate: float | None) -> tuple
 def main(capture: str, scratch: str) -> None:
     subprocess.run(["sh", "-ec", SET_UP], check=True)
     senders = max(1, len(os.sched_getaffinity(0)) // 2)
-    print("\n## Live\n\n| Meter | Lossless, M packets/s | Its cores | Limit |\n|---|---|---|---|")
+    start_table("Live", "Meter", "Lossless, M packets/s", "Its cores", "Limit")
     for name, meter in meters(Path(scratch)).items():
         reached, lost, cores = trial(meter, capture, senders, None)
         limit = f"loses {lost:.2%} of {reached / 1e6:.2f}" if lost > 0 else f"the senders ({senders})"
         while lost > 0 and reached > 1e5:
             reached, lost, cores = trial(meter, capture, senders, 0.7 * reached)
-        print(
-            f"| {name} | {f'{reached / 1e6:.2f}' if lost <= 0 else 'none'} | {cores:.2f} | {limit} |",
-            flush=True,
-        )
+        print_row(name, f"{reached / 1e6:.2f}" if lost <= 0 else "none", f"{cores:.2f}", limit)
 
 
 if __name__ == "__main__":

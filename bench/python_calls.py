@@ -18,13 +18,14 @@ import wiremill
 PACKET_COUNTS = ["packets", "bidirectional_packets", "Total Fwd Packet", "Total Bwd packets"]
 
 
-def count_packets(result: Any) -> int:
-    if not isinstance(result, wiremill.Matrix):
-        result = wiremill.matrix(
-            result, columns=[name for name in PACKET_COUNTS if name in result.schema.names]
-        )
-    places = [place for place, name in enumerate(result.columns) if name in PACKET_COUNTS]
-    return int(np.asarray(result)[:, places].sum(dtype="float64"))
+def total_of(result: Any, names: list[str]) -> int | None:
+    """The sum of those of the columns that the result has, if it has any."""
+    is_matrix = isinstance(result, wiremill.Matrix)
+    present = [name for name in names if name in (result.columns if is_matrix else result.schema.names)]
+    if not present:
+        return None
+    matrix = result if is_matrix else wiremill.matrix(result, columns=present)
+    return int(np.asarray(matrix)[:, [matrix.columns.index(name) for name in present]].sum(dtype="float64"))
 
 
 def main(call: str, capture: str, runs: str, *option_texts: str) -> None:
@@ -37,7 +38,9 @@ def main(call: str, capture: str, runs: str, *option_texts: str) -> None:
             result = reader.read_all() if call == "flows" else wiremill.matrix(reader)
             seconds = time.perf_counter() - start
             if run == 0:
-                report["packets"] = count_packets(result) + sum(reader.stats["packets_skipped"].values())
+                skipped = sum(reader.stats["packets_skipped"].values())
+                report["packets"] = (total_of(result, PACKET_COUNTS) or 0) + skipped
+                report["ip_bytes"] = None if skipped else total_of(result, ["ip_bytes"])
             else:
                 report["seconds"].append(seconds)
             del result, reader

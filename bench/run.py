@@ -50,7 +50,7 @@ def time_python(call: str, capture: Capture, runs: int, *option_sets: dict[str, 
     line = [sys.executable, str(script), call, str(capture.path), str(runs), *map(json.dumps, option_sets)]
     reports = json.loads(subprocess.check_output(line))
     for report in reports:
-        capture.check(f"{call} in Python", report["packets"], capture.ip_bytes)
+        capture.check(f"{call} in Python", report["packets"], report["ip_bytes"])
     return [report["seconds"] for report in reports]
 
 

@@ -51,7 +51,7 @@ def traffic(captures: Captures, _shapes: list[str], scratch: Path) -> None:
                 reader = wiremill.ScanReader(capture.path, compiled, device=device)
                 table = reader.read_all()
                 times.append(time.perf_counter() - start)
-            capture.check("scan", reader.stats["packets_read"], capture.ip_bytes)
+            capture.check("scan", reader.stats["packets_read"], None)
             tables.append(table)
             rates.append(f"{capture.path.stat().st_size / 1e9 / statistics.median(times[1:]):.1f}")
         if tables[0] != tables[-1]:
