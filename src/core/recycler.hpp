@@ -12,7 +12,7 @@ template <class T>
 class Recycler {
  public:
   /// The object is new, or as `on_return` left it.
-  std::shared_ptr<T> take(void (*on_return)(T&) = nullptr) {
+  std::shared_ptr<T> take(void (*on_return)(T&)) {
     std::unique_lock lock(spare_->mutex);
     std::shared_ptr<T> object;
     if (!spare_->objects.empty()) {
@@ -23,7 +23,7 @@ class Recycler {
     if (!object) object = std::make_shared<T>();
     T* const lent = object.get();
     return {lent, [spare = spare_, object = std::move(object), on_return](T*) mutable {
-              if (on_return != nullptr) on_return(*object);
+              on_return(*object);
               const std::scoped_lock returning(spare->mutex);
               spare->objects.push_back(std::move(object));
             }};

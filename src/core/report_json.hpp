@@ -4,10 +4,20 @@
 #include <nlohmann/json.hpp>
 
 #include "wiremill/capture.hpp"
+#include "wiremill/context.hpp"
 
 namespace wiremill {
 
 using Json = nlohmann::ordered_json;
+
+/// The keys that come first.
+template <class Stats>
+Json json_of_run(const Stats& stats, double seconds) {
+  return {{"device", name_of(stats.device)},
+          {"threads", stats.threads},
+          {"seconds", seconds},
+          {"files", stats.input.paths.size()}};
+}
 
 inline Json json_of(const std::vector<Damage>& damage) {
   Json list = Json::array();

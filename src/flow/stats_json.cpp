@@ -4,16 +4,13 @@
 namespace wiremill {
 
 std::string to_json(const FlowStats& stats, double seconds) {
-  Json json{{"device", name_of(stats.device)},
-            {"threads", stats.threads},
-            {"seconds", seconds},
-            {"files", stats.input.paths.size()},
-            {"packets_read", stats.packets_read},
-            {"packets_in_flows", stats.packets_in_flows},
-            {"packets_skipped", stats.packets_skipped},
-            {"flows", stats.flows},
-            {"peak_open_flows", stats.peak_open_flows},
-            {"damage", json_of(stats.input.damage)}};
+  Json json = json_of_run(stats, seconds);
+  json.update({{"packets_read", stats.packets_read},
+               {"packets_in_flows", stats.packets_in_flows},
+               {"packets_skipped", stats.packets_skipped},
+               {"flows", stats.flows},
+               {"peak_open_flows", stats.peak_open_flows},
+               {"damage", json_of(stats.input.damage)}});
   if (stats.packets_dropped) json["packets_dropped"] = *stats.packets_dropped;
   if (stats.labels) {
     Json& rules = json["label_rules"] = Json::array();

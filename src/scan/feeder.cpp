@@ -34,17 +34,17 @@ class Feeder::FileRound final : public Round {
     split(at, into.size(), [&](std::size_t item, u64 from, std::size_t size) {
       const std::span<u8> share = into.subspan(items[item].at + from - at, size);
       std::size_t count = 0;
-      std::string reason = "the file ends here, before its stated size";
+      std::optional<std::string> failure;
       try {
         const auto opened = sources_[item] ? nullptr : open_path(feeder_.inputs_[items[item].input].name, {});
         const RandomAccess* const file = (opened ? opened : sources_[item])->random_access();
         if (file != nullptr) count = file->read_at(from, share);
       } catch (const IoError& error) {
-        reason = error.what();
+        failure = error.what();
       }
       if (count == share.size()) return;
       std::ranges::fill(share.subspan(count), 0);
-      cut_short(item, from + count, reason);
+      cut_short(item, from + count, failure.value_or("the file ends here, before its stated size"));
     });
     feeder_.bytes_read_.fetch_add(into.size(), std::memory_order_relaxed);
   }

@@ -100,7 +100,6 @@ Plan best_tier(const Loads& loads, const std::vector<TierPlan>& shapes, u32 begi
     tier.shortest = begin;
     Load load;
     for (u32 length = begin; length < end; ++length) load.add(loads[length][shape]);
-    if (load.patterns == 0) return {};
     const auto most_useful = larger<double>(min_filter_words, 32 * load.patterns * tier.stride);
     for (u32 words = min_filter_words; words <= max_filter_words && words <= most_useful; words *= 2) {
       tier.filter_words = words;

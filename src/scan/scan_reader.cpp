@@ -24,13 +24,9 @@ const ScanStats& ScanReader::stats() const { return engine_->stats(); }
 Progress ScanReader::progress() const { return engine_->progress(); }
 
 std::string to_json(const ScanStats& stats, double seconds) {
-  Json json{{"device", name_of(stats.device)},
-            {"threads", stats.threads},
-            {"seconds", seconds},
-            {"files", stats.input.paths.size()},
-            {"patterns", stats.patterns},
-            {"bytes_scanned", stats.bytes_scanned},
-            {"matches", stats.matches}};
+  Json json = json_of_run(stats, seconds);
+  json.update(
+      {{"patterns", stats.patterns}, {"bytes_scanned", stats.bytes_scanned}, {"matches", stats.matches}});
   if (stats.traffic) {
     json["packets_read"] = stats.traffic->packets_read;
     json["bytes_not_scanned"] = stats.traffic->bytes_not_scanned;

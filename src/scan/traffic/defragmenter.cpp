@@ -104,9 +104,8 @@ void Defragmenter::settle() {
 /// A mirror port gives every packet twice, and the last copy must not start a datagram of its own.
 bool Defragmenter::repeats_a_closer(const Fragment& fragment) const {
   return std::ranges::any_of(closers_, [&](const Closer& closer) {
-    return closer.key.id == fragment.key.id && closer.key == fragment.key &&
-           closer.offset == fragment.offset && fragment.stretch.time - closer.time < one_second &&
-           closer.hash == hash_of(fragment.stretch);
+    return closer.key == fragment.key && closer.offset == fragment.offset &&
+           fragment.stretch.time - closer.time < one_second && closer.hash == hash_of(fragment.stretch);
   });
 }
 
