@@ -7,7 +7,6 @@ add_executable(wiremill_command
   process.cpp
   progress_bar.cpp
   report.cpp
-  rotation.cpp
   scan_command.cpp
   terminal.cpp)
 set_target_properties(wiremill_command PROPERTIES OUTPUT_NAME wiremill)

@@ -1,7 +1,7 @@
 #include "devices_command.hpp"
 
-#include "core/output_file.hpp"
 #include "wiremill/devices.hpp"
+#include "wiremill/output_file.hpp"
 
 namespace wiremill::cli {
 

@@ -9,6 +9,7 @@
 #include <thread>
 #include <utility>
 
+#include "core/sleep.hpp"
 #include "output.hpp"
 #include "process.hpp"
 #include "progress_bar.hpp"

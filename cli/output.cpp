@@ -1,35 +1,15 @@
 #include "output.hpp"
 
-#include <fmt/format.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include <utility>
-
-#include "core/resources.hpp"
+#include "core/file_identity.hpp"
 #include "preview.hpp"
-#include "rotation.hpp"
 #include "wiremill/error.hpp"
 
 namespace wiremill::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-struct Identity {
-  dev_t device;
-  ino_t inode;
-  bool is_regular;
-
-  bool operator==(const Identity&) const = default;
-};
-
-/// Identifies a file that exists, under any of its names. "-" stands for `standard_stream`.
-std::optional<Identity> identity_of(const std::string& path, int standard_stream = STDOUT_FILENO) {
-  struct stat status{};
-  if ((path == "-" ? fstat(standard_stream, &status) : stat(path.c_str(), &status)) != 0) return std::nullopt;
-  return Identity{.device = status.st_dev, .inode = status.st_ino, .is_regular = S_ISREG(status.st_mode)};
-}
 
 bool outputs_collide(const std::string& a, const std::string& b) {
   if (const auto identity = identity_of(a))
@@ -52,7 +32,7 @@ Output::Output(const CommonOptions& options, Delivery delivery)
   }
   if (delivery.rotate_seconds != 0 && (path_ == "-" || fs::is_other(path_, ignored)))
     throw UsageError("--rotate needs a file name: give one with -o");
-  if (streams_to_terminal() && (format_ == TableFormat::parquet || format_ == TableFormat::arrow)) {
+  if (streams_to_terminal() && format_ && !is_text(*format_)) {
     throw UsageError("a terminal cannot show this format: name a file with -o");
   }
   if (!stats_path_.empty() && format_ && outputs_collide(stats_path_, path_)) {
@@ -61,17 +41,8 @@ Output::Output(const CommonOptions& options, Delivery delivery)
 }
 
 void Output::protect(const Context& context, const std::vector<std::string>& inputs) const {
-  for (const std::string& path : {path_, stats_path_}) {
-    const auto written = identity_of(path);
-    if (!written || !written->is_regular) continue;
-    context.resources().pool.for_each(inputs.size(), [&](std::size_t index, unsigned) {
-      const std::string& input = inputs[index];
-      if (identity_of(input, STDIN_FILENO) == written) {
-        throw UsageError(
-            fmt::format("{} is an input, and will not be overwritten", path == "-" ? input : path));
-      }
-    });
-  }
+  protect_inputs(context, path_, inputs);
+  protect_inputs(context, stats_path_, inputs);
 }
 
 bool Output::streams_to_terminal() const {
@@ -81,14 +52,9 @@ bool Output::streams_to_terminal() const {
 std::unique_ptr<TableSink> Output::open(const Context& context, const Schema& schema,
                                         const std::vector<std::string>& preview_columns) const {
   if (!format_) return (delivery_.live ? open_ticker : open_preview)(schema, preview_columns);
-  // A rotated file is for another program to pick up, so it too must appear whole.
-  const Visibility visibility =
-      delivery_.live && delivery_.rotate_seconds == 0 ? Visibility::as_written : Visibility::when_whole;
-  const OpenSink open_file = [=, format = *format_](const std::string& path) {
+  return open_output(path_, delivery_, [=, format = *format_](const fs::path& path, Visibility visibility) {
     return open_table_writer(context, schema, path, format, visibility);
-  };
-  return delivery_.rotate_seconds != 0 ? open_rotating(path_, delivery_.rotate_seconds, open_file)
-                                       : open_file(path_);
+  });
 }
 
 }  // namespace wiremill::cli

@@ -10,12 +10,6 @@
 
 namespace wiremill::cli {
 
-struct Delivery {
-  /// Whether rows are wanted as they come.
-  bool live = false;
-  unsigned rotate_seconds = 0;
-};
-
 /// Where a command's table goes, as -o and --format say.
 class Output {
  public:

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/output_file.hpp"
 #include "core/text.hpp"
 #include "terminal.hpp"
+#include "wiremill/output_file.hpp"
 
 namespace wiremill::cli {
 namespace {

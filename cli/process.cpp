@@ -5,14 +5,12 @@
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <csignal>
-#include <mutex>
 #include <string_view>
 #include <tuple>
 #include <utility>
 
-#include "core/output_file.hpp"
+#include "wiremill/output_file.hpp"
 
 namespace wiremill::cli {
 namespace {
@@ -70,12 +68,6 @@ StopOnSignal::StopOnSignal(std::function<void()> stop) : stop_(std::move(stop)) 
 }
 
 StopOnSignal::~StopOnSignal() { gentle_stop = nullptr; }
-
-bool sleep_unless_stopped(const std::stop_token& stop, std::chrono::nanoseconds time) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  return !std::condition_variable_any().wait_for(lock, stop, time, [&] { return stop.stop_requested(); });
-}
 
 void prepare_process() {
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {

@@ -1,17 +1,12 @@
 #pragma once
 
-#include <chrono>
 #include <functional>
-#include <stop_token>
 
 namespace wiremill::cli {
 
 /// Makes a signal that ends the process remove unfinished outputs first, and lifts the soft limit on open
 /// files, because captures that overlap in time are open together.
 void prepare_process();
-
-/// Returns false, at once, if the stop is requested.
-bool sleep_unless_stopped(const std::stop_token& stop, std::chrono::nanoseconds time);
 
 /// While it lives, the first signal to end the process calls `stop` instead, from the signal handler.
 /// Repeats within a second are ignored.

@@ -9,7 +9,7 @@
 #include <string>
 #include <utility>
 
-#include "process.hpp"
+#include "core/sleep.hpp"
 #include "terminal.hpp"
 
 namespace wiremill::cli {

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "command.hpp"
-#include "core/output_file.hpp"
 #include "wiremill/capture.hpp"
+#include "wiremill/output_file.hpp"
 
 namespace wiremill::cli {
 

@@ -9,13 +9,16 @@ add_library(wiremill SHARED
   core/devices.cpp
   core/matrix.cpp
   core/memory.cpp
+  core/output.cpp
   core/output_file.cpp
   core/placement.cpp
+  core/rotation.cpp
   core/table.cpp
   core/table_layout.cpp
   core/text.cpp
   core/text_column.cpp
   core/text_table.cpp
+  core/text_writer.cpp
   core/thread_pool.cpp
   core/time_text.cpp
   capture/file_cursor.cpp
@@ -127,8 +130,7 @@ add_library(wiremill_io SHARED
   io/ipc_encoder.cpp
   io/parquet_encoder.cpp
   io/table_reader.cpp
-  io/table_writer.cpp
-  io/text_encoder.cpp)
+  io/table_writer.cpp)
 add_library(wiremill::io ALIAS wiremill_io)
 target_link_libraries(wiremill_io PUBLIC wiremill PRIVATE wiremill_internals wiremill_arrow)
 set_target_properties(wiremill_io PROPERTIES EXPORT_NAME io)

@@ -17,6 +17,7 @@ void bind_devices(nb::module_& module);
 void bind_tables(nb::module_& module);
 void bind_matrices(nb::module_& module);
 void bind_labels(nb::module_& module);
+void bind_output(nb::module_& module);
 void bind_flows(nb::module_& module);
 void bind_scan(nb::module_& module);
 

@@ -68,6 +68,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_devices(module);
   bind_tables(module);
   bind_matrices(module);
+  bind_output(module);
   bind_flows(module);
   bind_labels(module);
   bind_scan(module);

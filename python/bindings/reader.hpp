@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "bindings.hpp"
+#include "output.hpp"
 #include "wiremill/capture.hpp"
 #include "wiremill/error.hpp"
 
@@ -69,7 +70,7 @@ class Reader {
   std::optional<ExportedBatch> next() {
     std::optional<ExportedBatch> batch;
     advance(false, [&](const Table& table) {
-      running_->ahead = std::async(std::launch::async, &Running::step, running_.get(), false);
+      running_->read_ahead();
       batch.emplace(running_->context, table);
     });
     return batch;
@@ -80,6 +81,30 @@ class Reader {
     std::optional<Table> result;
     advance(true, [&](const Table& table) { result = table; });
     return result;
+  }
+
+  /// The whole loop is here, so that no Ctrl-C can come between two batches and lose a live capture's file.
+  void write(const std::filesystem::path& path, unsigned rotate_seconds,
+             const std::vector<std::filesystem::path>& other_inputs) {
+    if (rotate_seconds != 0 && !is_live_) throw UsageError("rotate needs an interface");
+    std::vector<std::string> inputs = stats_.input.paths;
+    inputs.insert(inputs.end(), other_inputs.begin(), other_inputs.end());
+    for (const auto& input : given_) {
+      if (const auto* given = std::get_if<std::filesystem::path>(&input)) inputs.push_back(*given);
+    }
+    const Delivery delivery{.live = is_live_, .rotate_seconds = rotate_seconds};
+    run([&] {
+      running_->require_open();
+      protect_inputs(running_->context, path, inputs);
+      const auto sink = open_sink(running_->context, schema_, path, delivery);
+      Step step = running_->take(false);
+      for (; step.table; step = running_->take(false)) {
+        running_->read_ahead();
+        sink->write(*step.table);
+      }
+      sink->finish();
+      return step;
+    });
   }
 
   /// It takes no lock, because next() may be waiting for it. The GIL keeps close() from freeing the source.
@@ -115,8 +140,15 @@ class Reader {
   struct Running {
     explicit Running(Context context) : context(std::move(context)) {}
 
-    Step step(bool in_place) {
+    void require_open() const {
       if (!source) throw UsageError("the reader is closed");
+    }
+
+    void read_ahead() { ahead = std::async(std::launch::async, &Running::step, this, false); }
+    Step take(bool in_place) { return ahead.valid() ? ahead.get() : step(in_place); }
+
+    Step step(bool in_place) {
+      require_open();
       on_host = on_host || !in_place;
       if constexpr (is_flow_source) {
         return {.table = on_host ? source->next() : source->next_in_place(), .stats = source->stats()};
@@ -139,16 +171,23 @@ class Reader {
     return false;
   }
 
-  /// The first Ctrl-C only ends a live capture, so that its open flows are not lost.
   void advance(bool in_place, const std::function<void(const Table&)>& use) {
+    run([&] {
+      Step step = running_->take(in_place);
+      if (step.table) use(*step.table);
+      return step;
+    });
+  }
+
+  /// The first Ctrl-C only ends a live capture, so that its open flows are not lost.
+  void run(const std::function<Step()>& work) {
     if (getpid() != owner_)
       throw UsageError("a reader cannot be used in a process that was forked after it opened");
     Step step;
     run_interruptibly(
         [&] {
           const std::scoped_lock lock(running_->mutex);
-          step = running_->ahead.valid() ? running_->ahead.get() : running_->step(in_place);
-          if (step.table) use(*step.table);
+          step = work();
         },
         [&](bool is_ctrl_c) {
           if (!is_ctrl_c || !is_live_ || std::exchange(interrupted_, true)) return cancel();
@@ -176,6 +215,8 @@ nb::class_<Reader<Source>> bind_reader(nb::module_& module, const char* name) {
   return nb::class_<Bound>(module, name)
       .def("schema", [](const Bound& reader) { return export_to_python(reader.schema()); })
       .def("next", &Bound::next)
+      .def("write", &Bound::write,
+           nb::sig("def write(self, path: str, rotate: int, other_inputs: list[str], /) -> None"))
       .def("close", &Bound::close)
       .def("stats_json", [](const Bound& reader, double seconds) { return to_json(reader.stats(), seconds); })
       .def("damage",

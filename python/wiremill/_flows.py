@@ -10,7 +10,7 @@ from . import _core
 from ._captures import Captures, paths_and_buffers
 from ._errors import UsageError
 from ._labels import DEFAULT_LABEL, add_labels
-from ._options import DEVICE, Device, arguments_of, column_list, filled, name_list
+from ._options import DEVICE, Device, arguments_of, column_list, filled, name_list, named_files
 from ._reader import Reader
 
 Layout = Literal["native", "cicflowmeter", "cicflowmeter-v4", "nfstream"]
@@ -127,7 +127,7 @@ class FlowReader(Reader[_core.FlowReader]):
         elif (duration, buffer) != (None, None):
             raise UsageError("duration and buffer need an interface")
         inputs = paths_and_buffers(captures, "a capture")
-        super().__init__(lambda: _core.FlowReader(where, options, inputs, live))
+        super().__init__(lambda: _core.FlowReader(where, options, inputs, live), named_files(labels))
 
     def stop(self) -> None:
         """End a live capture. The flows that are still open follow. Any thread may call this."""

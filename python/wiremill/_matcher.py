@@ -10,7 +10,7 @@ import pyarrow as pa
 from . import _core
 from ._errors import UsageError, WiremillWarning, warn
 from ._inputs import where_it_lies
-from ._options import DEVICE, Device, filled
+from ._options import DEVICE, Device, filled, named_files
 
 Pattern: TypeAlias = str | bytes | bytearray
 Patterns: TypeAlias = str | os.PathLike[str] | Iterable[Pattern] | Mapping[str, Pattern]
@@ -83,6 +83,7 @@ class Matcher:
         self._settings: dict[str, Any] = {"ignore_case": ignore_case, "device": device, "threads": threads}
         self._where = filled(_core.ContextOptions(), device=device, threads=threads)
         options = filled(_core.MatcherOptions(), ignore_case=ignore_case)
+        self._files = named_files(patterns)
         if isinstance(patterns, str | os.PathLike):
             self._compiled = _core.Matcher(self._where, options, os.path.expanduser(patterns))  # noqa: PTH111
         else:

@@ -1,7 +1,9 @@
 """Keyword arguments into the library's option structs, which hold the defaults."""
 
 import inspect
+import os
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Literal, ParamSpec, TypeVar, cast
 
 from . import _core
@@ -26,6 +28,11 @@ def filled(options: Options, **values: object) -> Options:
         except TypeError:
             raise UsageError(f"{name} cannot be {value!r}") from None
     return options
+
+
+def named_files(given: object) -> list[str]:
+    """The file that an argument names, if it is a path."""
+    return [str(Path(given).expanduser().absolute())] if isinstance(given, str | os.PathLike) else []
 
 
 def name_list(names: str | Iterable[str] | None) -> list[str] | None:

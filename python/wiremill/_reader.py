@@ -7,19 +7,21 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
 import pyarrow as pa
 
 from . import _core
-from ._errors import DamageWarning, WiremillWarning, warn
+from ._errors import DamageWarning, UsageError, WiremillWarning, warn
 
 Source = TypeVar("Source", bound=_core.FlowReader | _core.ScanReader)
 Batch = TypeVar("Batch")
 
 
 class Reader(Generic[Source]):
-    def __init__(self, open_source: Callable[[], Source]) -> None:
+    def __init__(self, open_source: Callable[[], Source], other_inputs: list[str]) -> None:
+        self._other_inputs = other_inputs
         self._started = time.perf_counter()
         self._ended: float | None = None
         self._advancing = threading.RLock()
@@ -48,6 +50,19 @@ class Reader(Generic[Source]):
     def read_all(self) -> pa.Table:
         """The rows that have not been read yet."""
         return pa.Table.from_batches(list(self), self.schema)
+
+    def write(self, path: str | os.PathLike[str], *, rotate: int | None = None) -> None:
+        """Write the rows that have not been read yet to a file, as the command's `-o` does, and close.
+
+        The name ends in .parquet, .arrow, .csv or .jsonl. For a live capture, `rotate` starts a new file
+        every so many seconds, and the first Ctrl-C ends the capture and finishes the file.
+        """
+        with self, self._advancing:
+            if rotate is not None and not (isinstance(rotate, int) and 0 < rotate < 2**31):
+                raise UsageError(f"rotate cannot be {rotate!r}")
+            self._source.write(str(Path(path).expanduser()), rotate or 0, self._other_inputs)
+            self._ended = time.perf_counter()
+            self._warn()
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return pa.RecordBatchReader.from_batches(self.schema, self).__arrow_c_stream__(requested_schema)

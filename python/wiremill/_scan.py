@@ -69,7 +69,9 @@ class ScanReader(Reader[_core.ScanReader]):
             patterns = Matcher(patterns, ignore_case=bool(ignore_case), device=device, threads=threads)
         elif ignore_case not in (None, patterns.ignore_case):
             raise UsageError(f"the Matcher was made with ignore_case={patterns.ignore_case}")
-        super().__init__(lambda: _core.ScanReader(where, options, inputs, patterns._compiled))
+        super().__init__(
+            lambda: _core.ScanReader(where, options, inputs, patterns._compiled), patterns._files
+        )
 
 
 @arguments_of(ScanReader)

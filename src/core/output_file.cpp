@@ -1,14 +1,16 @@
-#include "core/output_file.hpp"
+#include "wiremill/output_file.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <random>
+#include <utility>
 
 #include "wiremill/error.hpp"
 
@@ -37,19 +39,19 @@ OutputFile::OutputFile(const std::filesystem::path& path)
   struct stat existing{};
   const bool exists = path != "-" && stat(path.c_str(), &existing) == 0;
   if (path == "-" || (exists && is_open_as(existing, STDOUT_FILENO))) {
-    file_ = Descriptor(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+    descriptor_ = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
   } else if (exists && is_open_as(existing, STDERR_FILENO)) {
-    file_ = Descriptor(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
+    descriptor_ = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
   } else if (!exists) {
     create_beside(path);
   } else if (!S_ISREG(existing.st_mode)) {
-    file_ = Descriptor(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    descriptor_ = open(path.c_str(), O_WRONLY | O_CLOEXEC);
   } else if (access(path.c_str(), W_OK) == 0) {
     // The new file takes the old one's place behind any link, and is no more readable than it was.
     create_beside(std::filesystem::canonical(path));
-    if (file_.get() >= 0) fchmod(file_.get(), existing.st_mode & ACCESSPERMS);
+    if (descriptor_ >= 0) fchmod(descriptor_, existing.st_mode & ACCESSPERMS);
   }
-  if (file_.get() < 0) {
+  if (descriptor_ < 0) {
     replace_entry(partial_.c_str(), nullptr);
     fail();
   }
@@ -60,10 +62,11 @@ void OutputFile::create_beside(const std::filesystem::path& path) {
   std::random_device random;
   partial_ = path.parent_path() / fmt::format(".wiremill-{:08x}{:08x}.partial", random(), random());
   replace_entry(nullptr, partial_.c_str());
-  file_ = Descriptor(open(partial_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE));
+  descriptor_ = open(partial_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
 }
 
 OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) close(descriptor_);
   if (partial_.empty()) return;
   unlink(partial_.c_str());
   replace_entry(partial_.c_str(), nullptr);
@@ -71,7 +74,7 @@ OutputFile::~OutputFile() {
 
 void OutputFile::write(std::string_view bytes) {
   while (!bytes.empty()) {
-    const ssize_t count = ::write(file_.get(), bytes.data(), bytes.size());
+    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
     if (count >= 0) {
       bytes.remove_prefix(count);
     } else if (errno != EINTR) {
@@ -87,7 +90,8 @@ void OutputFile::reveal() {
 }
 
 void OutputFile::commit() {
-  if (close(file_.release()) != 0) fail();  // Network file systems report a full disk only now.
+  if (close(std::exchange(descriptor_, -1)) != 0)
+    fail();  // Network file systems report a full disk only now.
   reveal();
 }
 

@@ -65,4 +65,10 @@ inline void require_on_host(const Table& table) {
     throw UsageError("the table is in GPU memory, where the host cannot read it");
 }
 
+inline void require_writable(const Table& table, const Schema& schema) {
+  require_on_host(table);
+  if (table.schema() != schema)
+    throw UsageError("a batch does not have the schema that the writer was opened with");
+}
+
 }  // namespace wiremill

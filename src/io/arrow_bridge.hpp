@@ -11,8 +11,8 @@
 #include <string>
 #include <utility>
 
-#include "core/output_file.hpp"
 #include "wiremill/context.hpp"
+#include "wiremill/output_file.hpp"
 #include "wiremill/table.hpp"
 
 namespace wiremill::io {

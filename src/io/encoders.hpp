@@ -8,11 +8,6 @@
 
 namespace wiremill::io {
 
-/// CSV or JSON Lines.
-std::unique_ptr<TableSink> open_text_encoder(const Context& context, const Schema& schema,
-                                             const std::filesystem::path& path, TableFormat format,
-                                             Visibility visibility);
-
 std::unique_ptr<TableSink> open_parquet_encoder(const Context& context, const Schema& schema,
                                                 const std::filesystem::path& path);
 

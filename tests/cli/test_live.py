@@ -10,6 +10,7 @@ import textwrap
 import time
 from pathlib import Path
 
+import pyarrow.csv
 import pyarrow.parquet
 import pytest
 from packets import capture, udp
@@ -190,3 +191,25 @@ def test_python_yields_rows_as_they_come_and_the_rest_after_ctrl_c(link, device)
     assert meter.stdout.readline() == "[2]\n"
     time.sleep(0.5)  # Until it waits again.
     assert interrupt(meter)[0] == "[1]\n0\n"
+
+
+@pytest.mark.parametrize("ending", ["parquet", "csv"])
+def test_python_rotates_and_ctrl_c_finishes_the_last_file(link, flows, ending):
+    def ports():
+        read = pyarrow.parquet.read_table if ending == "parquet" else pyarrow.csv.read_csv
+        return [port for path in flows.folder.glob("out-*") for port in read(path)["src_port"].to_pylist()]
+
+    program = f"""
+        import signal, sys, wiremill
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        reader = wiremill.FlowReader(interface="far", buffer=2**24, early=2)
+        print("capturing", file=sys.stderr, flush=True)
+        reader.write("out.{ending}", rotate=1)
+        print(reader.stats["flows"])
+    """
+    meter = link.start(sys.executable, "-c", textwrap.dedent(program))
+    link.send(capture([udp(ports=(1, 9)), udp(ports=(2, 9)), udp(ports=(2, 9))]))
+    wait_until(lambda: ports() == [2])
+    assert interrupt(meter)[0] == "2\n"
+    assert sorted(ports()) == [1, 2]
+    assert not list(flows.folder.glob(".*"))

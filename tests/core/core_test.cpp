@@ -9,13 +9,13 @@
 #include <stdexcept>
 #include <thread>
 
-#include "core/output_file.hpp"
 #include "core/parallel_sort.hpp"
 #include "core/portable.hpp"
 #include "core/table_layout.hpp"
 #include "core/text.hpp"
 #include "wiremill/arrow.hpp"
 #include "wiremill/error.hpp"
+#include "wiremill/output_file.hpp"
 
 namespace wiremill {
 namespace {

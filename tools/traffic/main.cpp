@@ -6,8 +6,8 @@
 #include <iostream>
 #include <string>
 
-#include "core/output_file.hpp"
 #include "traffic/generator.hpp"
+#include "wiremill/output_file.hpp"
 
 namespace wiremill::traffic {
 namespace {

@@ -5,8 +5,6 @@
 #include <string>
 #include <string_view>
 
-#include "core/descriptor.hpp"
-
 namespace wiremill {
 
 /// A file that appears whole or not at all: it is written under another name and renamed by commit().
@@ -33,7 +31,7 @@ class OutputFile {
   std::string shown_name_;
   std::filesystem::path destination_;
   std::string partial_;  ///< Empty when written directly, and after the commit.
-  Descriptor file_;
+  int descriptor_ = -1;
 };
 
 }  // namespace wiremill

@@ -7,13 +7,15 @@
 #include <utility>
 #include <vector>
 
-#include "core/output_file.hpp"
 #include "core/portable.hpp"
 #include "core/resources.hpp"
 #include "core/text.hpp"
-#include "io/encoders.hpp"
+#include "core/types.hpp"
+#include "wiremill/error.hpp"
+#include "wiremill/output.hpp"
+#include "wiremill/output_file.hpp"
 
-namespace wiremill::io {
+namespace wiremill {
 namespace {
 
 constexpr std::size_t most_bytes_per_character = 6;
@@ -71,11 +73,11 @@ bool is_finite(const Field& field, const Column& column, std::size_t row) {
   return true;
 }
 
-class TextEncoder final : public TableSink {
+class TextWriter final : public TableSink {
  public:
-  TextEncoder(Context context, const Schema& schema, const std::filesystem::path& path, bool json,
-              Visibility visibility)
-      : context_(std::move(context)), json_(json), file_(path) {
+  TextWriter(Context context, const Schema& schema, const std::filesystem::path& path, bool json,
+             Visibility visibility)
+      : context_(std::move(context)), schema_(schema), json_(json), file_(path) {
     for (const Field& field : schema) {
       const bool first = cells_.empty();
       Cell cell{.field = field, .prefix = first ? "" : ","};
@@ -99,6 +101,7 @@ class TextEncoder final : public TableSink {
   }
 
   void write(const Table& table) override {
+    require_writable(table, schema_);
     constexpr std::size_t piece_rows = 256;
     ThreadPool& pool = context_.resources().pool;
     const std::size_t wave_pieces = std::size_t{4} * pool.threads();
@@ -185,6 +188,7 @@ class TextEncoder final : public TableSink {
   }
 
   Context context_;
+  Schema schema_;
   bool json_;
   OutputFile file_;
   std::vector<Cell> cells_;
@@ -196,10 +200,11 @@ class TextEncoder final : public TableSink {
 
 }  // namespace
 
-std::unique_ptr<TableSink> open_text_encoder(const Context& context, const Schema& schema,
-                                             const std::filesystem::path& path, TableFormat format,
-                                             Visibility visibility) {
-  return std::make_unique<TextEncoder>(context, schema, path, format == TableFormat::jsonl, visibility);
+std::unique_ptr<TableSink> open_text_writer(const Context& context, const Schema& schema,
+                                            const std::filesystem::path& path, TableFormat format,
+                                            Visibility visibility) {
+  if (!is_text(format)) throw UsageError("open_text_writer writes only CSV and JSON Lines");
+  return std::make_unique<TextWriter>(context, schema, path, format == TableFormat::jsonl, visibility);
 }
 
-}  // namespace wiremill::io
+}  // namespace wiremill

@@ -1,5 +1,3 @@
-#include "rotation.hpp"
-
 #include <fmt/format.h>
 
 #include <array>
@@ -11,9 +9,10 @@
 #include <thread>
 #include <utility>
 
-#include "process.hpp"
+#include "core/sleep.hpp"
+#include "wiremill/output.hpp"
 
-namespace wiremill::cli {
+namespace wiremill {
 namespace {
 
 namespace fs = std::filesystem;
@@ -35,7 +34,7 @@ std::string free_name(const std::string& pattern, std::time_t time) {
 
 class RotatingSink final : public TableSink {
  public:
-  RotatingSink(std::string pattern, unsigned seconds, OpenSink open)
+  RotatingSink(std::string pattern, unsigned seconds, OpenFile open)
       : pattern_(pattern.find('%') != std::string::npos ? std::move(pattern)
                                                         : before_ending(pattern, "-%Y%m%dT%H%M%SZ")),
         seconds_(seconds),
@@ -65,7 +64,8 @@ class RotatingSink final : public TableSink {
 
   void open_file() {
     period_ = period_now();
-    file_ = open_(free_name(pattern_, period_));
+    // The file is for another program to pick up.
+    file_ = open_(free_name(pattern_, period_), Visibility::when_whole);
   }
 
   void close_if_due() {
@@ -85,7 +85,7 @@ class RotatingSink final : public TableSink {
 
   std::string pattern_;
   std::time_t seconds_;
-  OpenSink open_;
+  OpenFile open_;
   std::mutex mutex_;
   std::unique_ptr<TableSink> file_;
   std::time_t period_ = 0;
@@ -95,8 +95,10 @@ class RotatingSink final : public TableSink {
 
 }  // namespace
 
-std::unique_ptr<TableSink> open_rotating(std::string pattern, unsigned seconds, OpenSink open) {
-  return std::make_unique<RotatingSink>(std::move(pattern), seconds, std::move(open));
+std::unique_ptr<TableSink> open_output(const fs::path& path, Delivery delivery, OpenFile open) {
+  if (delivery.rotate_seconds == 0)
+    return open(path, delivery.live ? Visibility::as_written : Visibility::when_whole);
+  return std::make_unique<RotatingSink>(path, delivery.rotate_seconds, std::move(open));
 }
 
-}  // namespace wiremill::cli
+}  // namespace wiremill
