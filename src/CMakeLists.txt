@@ -95,6 +95,9 @@ target_link_libraries(wiremill PRIVATE wiremill_internals ZLIB::ZLIB BZip2::BZip
                                        nlohmann_json::nlohmann_json OpenSSL::Crypto system::pcap system::cctz system::hwy)
 target_compile_definitions(wiremill PRIVATE OPENSSL_SUPPRESS_DEPRECATED) # See names/digest.hpp.
 
+# Calls within the library then skip the table of the dynamic linker.
+target_link_options(wiremill PRIVATE LINKER:-Bsymbolic-functions)
+
 # GCC clears a flow with `rep stos`, whose start-up is half the cost of a one-packet row.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set_source_files_properties(flow/cpu/rows.cpp PROPERTIES COMPILE_OPTIONS -mstringop-strategy=libcall)

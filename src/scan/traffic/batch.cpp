@@ -35,7 +35,7 @@ __attribute__((always_inline)) inline bool take_frame(const u8* bytes, const pac
 Batch::Batch(const capture::Part& part, Arena& arena, Tally& tally)
     : first_record(part.first_record), end_record(first_record) {
   thread_local std::vector<Segment> scratch;
-  std::vector<Segment>& unsorted = scratch;  // Each use of a thread's variable is a call.
+  std::vector<Segment> unsorted = std::exchange(scratch, {});  // Each use of a thread's variable is a call.
   unsorted.clear();
   for (const packet::Frame& frame : part.frames) {
     const u8* const bytes = part.bytes + frame.offset;
@@ -56,6 +56,7 @@ Batch::Batch(const capture::Part& part, Arena& arena, Tally& tally)
     payload.is_in_arena = 1;
   }
   sort(unsorted);
+  scratch = std::move(unsorted);
 }
 
 void Batch::add(std::vector<OwnFrame> joined, Tally& tally) {

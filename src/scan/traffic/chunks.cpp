@@ -18,12 +18,11 @@ u32 Chunks::open(const packet::FlowKey& key, u64 offset, u64 order, std::span<co
 
 void Chunks::append(u32 chunk, const Stretch& stretch) {
   ++chunks_[chunk].end_slice;
-  unsorted_.push_back({.bytes = stretch.bytes,
+  unsorted_.push_back({.bytes_end = stretch.bytes + stretch.captured,
                        .end = chunks_[chunk].size += stretch.captured,
                        .time = stretch.time,
-                       .size = stretch.captured,
-                       .is_in_arena = static_cast<u32>(stretch.is_in_arena),
-                       .chunk = chunk});
+                       .chunk = chunk,
+                       .is_in_arena = stretch.is_in_arena != 0});
 }
 
 void Chunks::finish() {

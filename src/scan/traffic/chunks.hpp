@@ -49,9 +49,9 @@ class Chunks {
                    .is_in_arena = false});
     from = larger<u64>(from, chunk.seen);
     for (const Slice* slice = slice_at(chunk, from); from < to; from = slice++->end)
-      visit(Extent{.bytes = slice->bytes + slice->size - (slice->end - from),
+      visit(Extent{.bytes = slice->bytes_end - (slice->end - from),
                    .size = static_cast<u32>(smaller(to, slice->end) - from),
-                   .is_in_arena = slice->is_in_arena != 0});
+                   .is_in_arena = slice->is_in_arena});
   }
 
   /// Of the packet that brought a new byte.
@@ -66,14 +66,14 @@ class Chunks {
   void clear();
 
  private:
+  /// No bit-fields: storing one reads first, and a fresh page that is read before it is written faults twice.
   struct Slice {
-    const u8* bytes;
+    const u8* bytes_end;
     /// In its chunk.
     u64 end;
     Nanoseconds time;
-    u32 size : 31;
-    u32 is_in_arena : 1;
     u32 chunk;
+    bool is_in_arena;
   };
 
   [[nodiscard]] const Slice* slice_at(const Chunk& chunk, u64 byte) const;
