@@ -12,6 +12,7 @@
 #include <random>
 #include <utility>
 
+#include "core/file_identity.hpp"
 #include "wiremill/error.hpp"
 
 namespace wiremill {
@@ -27,9 +28,9 @@ void replace_entry(const char* from, const char* to) {
 }
 
 /// /dev/stdout leads to whatever the shell redirected to, which must be written to and not replaced.
-bool is_open_as(const struct stat& file, int descriptor) {
-  struct stat stream{};
-  return fstat(descriptor, &stream) == 0 && stream.st_dev == file.st_dev && stream.st_ino == file.st_ino;
+bool is_open_as(const std::filesystem::path& path, int descriptor) {
+  const auto file = identity_of(path);
+  return file && file == identity_of("-", descriptor);
 }
 
 }  // namespace
@@ -38,9 +39,9 @@ OutputFile::OutputFile(const std::filesystem::path& path)
     : shown_name_(path == "-" ? "standard output" : path.string()) {
   struct stat existing{};
   const bool exists = path != "-" && stat(path.c_str(), &existing) == 0;
-  if (path == "-" || (exists && is_open_as(existing, STDOUT_FILENO))) {
+  if (path == "-" || is_open_as(path, STDOUT_FILENO)) {
     descriptor_ = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-  } else if (exists && is_open_as(existing, STDERR_FILENO)) {
+  } else if (is_open_as(path, STDERR_FILENO)) {
     descriptor_ = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
   } else if (!exists) {
     create_beside(path);
@@ -90,8 +91,8 @@ void OutputFile::reveal() {
 }
 
 void OutputFile::commit() {
-  if (close(std::exchange(descriptor_, -1)) != 0)
-    fail();  // Network file systems report a full disk only now.
+  // Network file systems report a full disk only now.
+  if (close(std::exchange(descriptor_, -1)) != 0) fail();
   reveal();
 }
 
