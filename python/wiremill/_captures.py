@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from ._errors import UsageError
+from ._options import with_home
 
 Capture: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 Captures: TypeAlias = Capture | Iterable[Capture]
@@ -16,7 +17,7 @@ def expand(name: str) -> list[str]:
     """Do a shell's work on `~` and wildcards, unless a file has this very name."""
     if os.path.lexists(name):
         return [name]
-    name = os.path.expanduser(name)  # noqa: PTH111
+    name = with_home(name)
     if os.path.lexists(name) or glob.escape(name) == name:
         return [name]
     if matches := glob.glob(name, recursive=True):  # noqa: PTH207

@@ -10,7 +10,7 @@ import pyarrow as pa
 from . import _core
 from ._errors import FormatError, UsageError
 from ._inputs import batches_of, imported, is_table, readable_type
-from ._options import filled
+from ._options import filled, with_home
 
 DEFAULT_LABEL = _core.LabelOptions().default_label
 
@@ -38,7 +38,7 @@ def add_labels(
 ) -> None:
     zone = None if timezone is None else str(timezone)
     options = filled(_core.LabelOptions(), timezone=zone, default_label=default_label)
-    path = Path(labels).expanduser() if isinstance(labels, str | os.PathLike) else None
+    path = Path(with_home(labels)) if isinstance(labels, str | os.PathLike) else None
     if path and path.suffix.lower() not in (".parquet", ".arrow"):
         _core.label_from_text_file(flows, str(path), options)
         return

@@ -10,7 +10,7 @@ import pyarrow as pa
 from . import _core
 from ._errors import UsageError, WiremillWarning, warn
 from ._inputs import where_it_lies
-from ._options import DEVICE, Device, filled, named_files
+from ._options import DEVICE, Device, filled, named_files, with_home
 
 Pattern: TypeAlias = str | bytes | bytearray
 Patterns: TypeAlias = str | os.PathLike[str] | Iterable[Pattern] | Mapping[str, Pattern]
@@ -85,7 +85,7 @@ class Matcher:
         options = filled(_core.MatcherOptions(), ignore_case=ignore_case)
         self._files = named_files(patterns)
         if isinstance(patterns, str | os.PathLike):
-            self._compiled = _core.Matcher(self._where, options, os.path.expanduser(patterns))  # noqa: PTH111
+            self._compiled = _core.Matcher(self._where, options, with_home(patterns))
         else:
             self._compiled = _core.Matcher(self._where, options, *patterns_and_names(patterns))
         if doubt := self._compiled.doubt():

@@ -30,9 +30,14 @@ def filled(options: Options, **values: object) -> Options:
     return options
 
 
+def with_home(path: str | os.PathLike[str]) -> str:
+    """Expand `~`. Path.expanduser would refuse a name such as "~list.txt"."""
+    return os.path.expanduser(path)  # noqa: PTH111
+
+
 def named_files(given: object) -> list[str]:
     """The file that an argument names, if it is a path."""
-    return [str(Path(given).expanduser().absolute())] if isinstance(given, str | os.PathLike) else []
+    return [str(Path(with_home(given)).absolute())] if isinstance(given, str | os.PathLike) else []
 
 
 def name_list(names: str | Iterable[str] | None) -> list[str] | None:

@@ -7,13 +7,13 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
 import pyarrow as pa
 
 from . import _core
 from ._errors import DamageWarning, UsageError, WiremillWarning, warn
+from ._options import with_home
 
 Source = TypeVar("Source", bound=_core.FlowReader | _core.ScanReader)
 Batch = TypeVar("Batch")
@@ -60,7 +60,7 @@ class Reader(Generic[Source]):
         with self, self._advancing:
             if rotate is not None and not (isinstance(rotate, int) and 0 < rotate < 2**31):
                 raise UsageError(f"rotate cannot be {rotate!r}")
-            self._source.write(str(Path(path).expanduser()), rotate or 0, self._other_inputs)
+            self._source.write(with_home(path), rotate or 0, self._other_inputs)
             self._ended = time.perf_counter()
             self._warn()
 

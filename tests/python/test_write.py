@@ -54,6 +54,13 @@ def test_no_input_is_overwritten(tmp_path, sample):
     assert path.read_text() == text
 
 
+def test_a_name_may_start_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~list.txt").write_text("abc\n")
+    wiremill.ScanReader(b"xabc", "~list.txt").write("~out.arrow")
+    assert content(tmp_path / "~out.arrow")["offset"].to_pylist() == [1]
+
+
 def test_a_second_write_does_not_empty_the_file(tmp_path, sample):
     reader = wiremill.FlowReader(sample)
     reader.write(path := tmp_path / "out.csv")
