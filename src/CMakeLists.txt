@@ -118,7 +118,6 @@ if(wiremill_with_cuda)
     flow/cuda/staging.cpp
     flow/cuda/sums.cu
     flow/cuda/walk.cu
-    scan/cuda/fetch.cu
     scan/cuda/kernel.cu
     scan/cuda/search.cpp
     scan/cuda/uploader.cpp)

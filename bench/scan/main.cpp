@@ -66,16 +66,17 @@ std::vector<double> race(std::size_t bytes, const std::vector<std::function<void
   return rates;
 }
 
-u64 rows_of_file(const Context& context, const Matcher& matcher, const std::filesystem::path& path) {
-  u64 rows = 0;
-  ScanReader reader(context, matcher, {path});
-  while (const std::optional<Table> table = reader.next()) rows += table->rows();
-  return rows;
+u64 matches_in_file(const Context& context, const Matcher& matcher, const std::filesystem::path& path,
+                    bool count) {
+  ScanReader reader(context, matcher, {path}, {.count = count});
+  while (reader.next()) {
+  }
+  return reader.stats().matches;
 }
 
 std::string time_gpu(const Settings& settings, const Matcher& matcher, std::string_view text,
                      const Counts& expected) {
-  if (!gpu_status().usable) return " |";
+  if (!gpu_status().usable) return " | |";
   static const Context gpu({.device = Device::gpu});
   const Block resident = copy_to(Device::gpu, gpu.resources(), text.data(), text.size());
   const Buffer buffer{.data = resident.get(), .size = text.size(), .device = Device::gpu};
@@ -87,9 +88,11 @@ std::string time_gpu(const Settings& settings, const Matcher& matcher, std::stri
   const u64 matches = std::reduce(expected.begin(), expected.end());
   const double in_place =
       race(text.size(), {[&] { require(matcher.count(gpu, buffer) == expected, "the GPU"); }})[0];
-  const double from_file =
-      race(text.size(), {[&] { require(rows_of_file(gpu, matcher, path) == matches, "a file's scan"); }})[0];
-  return fmt::format("{:.0f} | {:.1f}", in_place, from_file);
+  const auto scan = [&](bool count) {
+    return [&, count] { require(matches_in_file(gpu, matcher, path, count) == matches, "a file's scan"); };
+  };
+  const std::vector<double> from_file = race(text.size(), {scan(true), scan(false)});
+  return fmt::format("{:.0f} | {:.1f} | {:.1f}", in_place, from_file[0], from_file[1]);
 }
 
 std::string time_full_table(const Set& set, const Matcher& matcher, const Context& cpu,
@@ -141,9 +144,10 @@ void time_sets(const Settings& settings, const Workloads& workloads) {
   const Block block = map_zeroed(bytes);
   const std::span text(reinterpret_cast<char*>(block.get()), bytes);
   fmt::print(
-      "| Set | Patterns | Matches per MB | GPU, resident | GPU, file | CPU | Hyperscan | CPU over Hyperscan "
+      "| Set | Patterns | Matches per MB | GPU, resident | GPU, file, counts | GPU, file, rows | CPU | "
+      "Hyperscan | CPU over Hyperscan "
       "| Full table | "
-      "Compile, s | Hyperscan's, s | Tables, MB |\n|---|---|---|---|---|---|---|---|---|---|---|---|\n");
+      "Compile, s | Hyperscan's, s | Tables, MB |\n|---|---|---|---|---|---|---|---|---|---|---|---|---|\n");
   const std::size_t count = settings.kinds.size() * settings.sizes.size();
   // The peers compile slowly and on one thread, so several sets are prepared at once.
   for (std::size_t first = 0; first < count; first += cpu.threads()) {

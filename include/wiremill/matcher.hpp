@@ -49,12 +49,25 @@ class PatternList {
 
   /// The name; or else the bytes, if they are readable text; or else "hex:" and their digits.
   [[nodiscard]] std::string label(std::size_t index) const;
-  [[nodiscard]] std::size_t label_size(std::size_t index) const;
+  [[nodiscard]] std::size_t label_size(std::size_t index) const {
+    const std::size_t stored = stored_label(index).size();
+    return stored != 0 ? stored : hex_prefix.size() + 2 * bytes(index).size();
+  }
   [[nodiscard]] std::size_t longest_label() const { return longest_label_; }
-  /// Returns the end of what it has written.
+
+  /// Returns the label's end. It may overwrite `label_slack` bytes more.
   char* write_label(std::size_t index, char* to) const;
+  static constexpr std::size_t label_slack = 32;
+
+  static constexpr std::string_view hex_prefix = "hex:";
 
  private:
+  /// Empty if the label is in hex.
+  [[nodiscard]] std::string_view stored_label(std::size_t index) const {
+    if (!name(index).empty()) return name(index);
+    return is_text_[index] ? bytes(index) : std::string_view();
+  }
+
   struct Place {
     std::uint32_t bytes = 0;
     std::uint32_t name = 0;

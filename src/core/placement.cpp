@@ -20,13 +20,6 @@ Block allocate_on(Device device, Resources& resources, std::size_t bytes) {
   return resources.memory->allocate(bytes);
 }
 
-Block allocate_within_reach([[maybe_unused]] Device reader, Resources& resources, std::size_t bytes) {
-#ifdef WIREMILL_WITH_CUDA
-  if (reader == Device::gpu) return cuda::allocate_pinned(bytes);
-#endif
-  return resources.memory->allocate(bytes);
-}
-
 Block copy_to(Device device, Resources& resources, [[maybe_unused]] const void* from, std::size_t bytes) {
   require_gpu();
   Block to = allocate_on(device, resources, bytes);

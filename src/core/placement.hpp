@@ -8,9 +8,6 @@ namespace wiremill {
 /// Memory that may outlive the job. Throws DeviceError or std::bad_alloc.
 Block allocate_on(Device device, Resources& resources, std::size_t bytes);
 
-/// Host memory that `reader` can read where it lies.
-Block allocate_within_reach(Device reader, Resources& resources, std::size_t bytes);
-
 /// A copy on `device` of bytes that lie on the other one.
 Block copy_to(Device device, Resources& resources, const void* from, std::size_t bytes);
 

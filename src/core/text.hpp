@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -31,6 +32,18 @@ inline char* write_hex(char* out, u8 byte) {
   *out++ = hex_digits[byte >> 4];
   *out++ = hex_digits[byte & 15];
   return out;
+}
+
+/// Copies `part` of `whole`, and returns its end. A short part is copied as `Slack` bytes, which spares a
+/// call and its branches on the size.
+template <std::size_t Slack>
+char* copy_with_slack(std::string_view part, std::string_view whole, char* out) {
+  if (part.size() <= Slack && whole.end() - part.begin() >= std::ptrdiff_t{Slack}) {
+    std::memcpy(out, part.data(), Slack);
+  } else {
+    std::memcpy(out, part.data(), part.size());
+  }
+  return out + part.size();
 }
 
 bool is_utf8(std::string_view text);

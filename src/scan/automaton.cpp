@@ -17,6 +17,7 @@ namespace {
 
 constexpr std::size_t word_padding = 16;
 constexpr u8 all_but_case = 0xdf;
+static_assert(max_patterns < Node::branch && sizeof(Node) == 16);
 
 std::vector<u8> joined_bytes(const PatternList& patterns, bool ignore_case) {
   std::vector<u8> bytes(patterns.total_bytes() + word_padding);
@@ -43,7 +44,7 @@ Automaton::Automaton(ThreadPool& pool, PatternList patterns, bool ignore_case)
   const std::size_t filter_words = place_filters();
   const std::vector<u8> bytes = joined_bytes(patterns_, ignore_case);
   std::vector<Tail> tails = choose_spans(pool, rarity, bytes);
-  for (const Tail& tail : tails) longest_ = larger(longest_, tail.leaf.size);
+  for (const Tail& tail : tails) longest_ = larger<u32>(longest_, tail.leaf.size);
   Forest forest;
   do {
     untangle(tails, rarity, bytes);
@@ -51,7 +52,8 @@ Automaton::Automaton(ThreadPool& pool, PatternList patterns, bool ignore_case)
   } while (std::ranges::any_of(tails, &Tail::is_tangled));
   tangles_.finish();
   anchor_ = find_anchor(patterns_, tails, byte_mask);
-  tables_.edge_slots = static_cast<u32>(2 * forest.edges.size());
+  // A warp probes until its unluckiest lane is done, so the table is sparse.
+  tables_.edge_slots = static_cast<u32>(4 * forest.edges.size());
 
   const auto reserve = [&](std::size_t size) {
     return std::exchange(table_bytes_, table_bytes_ + round_up(size, cache_line_bytes));
@@ -114,10 +116,10 @@ Tail Automaton::tail_of(u32 pattern, std::size_t size, const Rarity& rarity, Rar
   const u32 span_at = odds.rarest_span(plan_.tiers[tier_index].gram_bytes, tier.stride).at;
   return {.state = key_from_root(tier_index, tier, load_word(&bytes[bytes_at + span_at])),
           .leaf = {.next = no_node,
-                   .pattern = pattern,
-                   .offset = -static_cast<i32>(span_at),
                    .bytes_at = bytes_at,
-                   .size = static_cast<u32>(size)},
+                   .pattern = pattern,
+                   .size = size,
+                   .offset = -static_cast<i32>(span_at)},
           .is_tangled = is_repetitive(own, span_at, tier.front_mask & low_bytes(automaton_depth))};
 }
 

@@ -32,8 +32,7 @@ Engine::Engine(Context context, Matcher matcher, const std::vector<CaptureInput>
       maker_(kind_of(options, inputs_), matcher_.patterns(), inputs_, *job_.resources.memory),
       feeder_(job_, inputs_, options.reassembly_bytes),
       pipeline_(
-          job_, [this] { return feeder_.next(pipeline_.device()); },
-          feeder_.progress().bytes_total.value_or(0)),
+          job_, [this] { return feeder_.next(); }, feeder_.progress().bytes_total.value_or(0)),
       counts_(options.count ? matcher_.patterns().size() : 0) {
   stats_.device = pipeline_.device();
   stats_.device_note = pipeline_.device_note();

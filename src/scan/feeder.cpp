@@ -76,12 +76,12 @@ struct PipeRound final : Round {
 
 Feeder::Feeder(const Job& job, std::span<Input> inputs, std::size_t reassembly_bytes)
     : job_(job), inputs_(inputs), reassembly_bytes_(reassembly_bytes) {
+  traffic_memory_.arenas.resize(job.resources.pool.worker_slots(), Arena(*job.resources.memory));
   for (const Input& input : inputs)
     total_bytes_ = total_bytes_ && input.size ? std::optional(*total_bytes_ + *input.size) : std::nullopt;
 }
 
-std::shared_ptr<const Round> Feeder::next(Device reader) {
-  traffic_memory_.arenas.resize(job_.resources.pool.worker_slots(), Arena(job_.resources, reader));
+std::shared_ptr<const Round> Feeder::next() {
   while (next_input_ < inputs_.size()) {
     Input& input = inputs_[next_input_];
     try {

@@ -16,8 +16,8 @@ class Feeder {
  public:
   Feeder(const Job& job, std::span<Input> inputs, std::size_t reassembly_bytes);
 
-  /// Nothing at the end. The rounds must not outlive this object. `reader` is the same on every call.
-  std::shared_ptr<const Round> next(Device reader);
+  /// Nothing at the end. The rounds must not outlive this object.
+  std::shared_ptr<const Round> next();
 
   /// Adds what it has learned, once every round has been searched.
   void report(ScanStats& stats) const;

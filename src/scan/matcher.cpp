@@ -1,12 +1,60 @@
 #include "wiremill/matcher.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "scan/buffer_search.hpp"
 
 namespace wiremill {
 
 using namespace scanning;
+
+namespace {
+
+/// One core cannot keep up with the GPU's hits, so a few lanes count a share each.
+class Counter {
+ public:
+  Counter(Resources& resources, std::size_t patterns) : resources_(resources), patterns_(patterns) {}
+
+  void add(std::span<const Hit> hits) {
+    const std::size_t used = std::clamp<std::size_t>(hits.size() / larger(patterns_, share), 1, most_lanes);
+    resources_.pool.for_each(used, [&](std::size_t lane, unsigned) {
+      if (!lanes_[lane]) {
+        lanes_[lane] = resources_.memory->allocate(patterns_ * sizeof(u64));
+        std::fill_n(counts_of(lanes_[lane]), patterns_, 0);
+      }
+      u64* const counts = counts_of(lanes_[lane]);
+      const std::size_t end = hits.size() * (lane + 1) / used;
+      for (std::size_t hit = hits.size() * lane / used; hit < end; ++hit) ++counts[pattern_of(hits[hit])];
+    });
+  }
+
+  [[nodiscard]] std::vector<u64> sums() const {
+    std::vector<u64> all(patterns_);
+    resources_.pool.for_each(divide_up(patterns_, share), [&](std::size_t index, unsigned) {
+      const std::span part = std::span(all).subspan(index * share, smaller(share, patterns_ - index * share));
+      for (const Block& lane : lanes_) {
+        if (lane)
+          std::transform(part.begin(), part.end(), counts_of(lane) + index * share, part.begin(),
+                         std::plus());
+      }
+    });
+    return all;
+  }
+
+ private:
+  static constexpr std::size_t most_lanes = 8;
+  /// The least work that is worth a thread.
+  static constexpr std::size_t share = 32 << 10;
+
+  static u64* counts_of(const Block& lane) { return reinterpret_cast<u64*>(lane.get()); }
+
+  Resources& resources_;
+  std::size_t patterns_;
+  std::array<Block, most_lanes> lanes_;
+};
+
+}  // namespace
 
 Matcher::Matcher(const Context& context, PatternList patterns, const MatcherOptions& options)
     : automaton_(
@@ -45,27 +93,10 @@ void Matcher::find(const Context& context, const Buffer& text,
 
 std::vector<u64> Matcher::count(const Context& context, const Buffer& text,
                                 const std::stop_token& cancel) const {
-  // One core cannot keep up with the GPU's hits, so a few lanes count a share each.
-  constexpr std::size_t most_lanes = 4;
-  const auto least_share = larger<std::size_t>(patterns().size(), 64 << 10);
-  std::vector<std::vector<u64>> lanes(1);
+  Counter counter(context.resources(), patterns().size());
   search_buffer({.resources = context.resources(), .automaton = *automaton_, .limits = {}, .stop = cancel},
-                text, [&](const Found& found) {
-                  const std::size_t used =
-                      std::clamp<std::size_t>(found.hits.size() / least_share, 1, most_lanes);
-                  lanes.resize(larger(lanes.size(), used));
-                  context.resources().pool.for_each(used, [&](std::size_t lane, unsigned) {
-                    lanes[lane].resize(patterns().size());
-                    const std::size_t end = found.hits.size() * (lane + 1) / used;
-                    for (std::size_t hit = found.hits.size() * lane / used; hit < end; ++hit)
-                      ++lanes[lane][pattern_of(found.hits[hit])];
-                  });
-                });
-  std::vector<u64> counts = std::move(lanes.front());
-  counts.resize(patterns().size());
-  for (const std::vector<u64>& lane : std::span(lanes).subspan(1))
-    std::ranges::transform(counts, lane, counts.begin(), std::plus());
-  return counts;
+                text, [&](const Found& found) { counter.add(found.hits); });
+  return counter.sums();
 }
 
 }  // namespace wiremill

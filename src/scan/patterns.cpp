@@ -14,7 +14,7 @@
 namespace wiremill {
 namespace {
 
-constexpr std::string_view hex_prefix = "hex:";
+constexpr std::string_view hex_prefix = PatternList::hex_prefix;
 constexpr std::string_view text_prefix = "text:";
 constexpr std::string_view name_prefix = "name:";
 constexpr std::size_t max_name_bytes = 1024;
@@ -113,22 +113,17 @@ void PatternList::add(std::string_view bytes, std::string_view name) {
   longest_label_ = larger(longest_label_, label_size(size() - 1));
 }
 
-std::size_t PatternList::label_size(std::size_t index) const {
-  if (!name(index).empty()) return name(index).size();
-  return is_text_[index] ? bytes(index).size() : hex_prefix.size() + 2 * bytes(index).size();
-}
-
 char* PatternList::write_label(std::size_t index, char* to) const {
-  if (!name(index).empty()) return std::ranges::copy(name(index), to).out;
-  if (is_text_[index]) return std::ranges::copy(bytes(index), to).out;
+  if (const std::string_view label = stored_label(index); !label.empty())
+    return copy_with_slack<label_slack>(label, name(index).empty() ? bytes_ : names_, to);
   to = std::ranges::copy(hex_prefix, to).out;
   for (const u8 byte : bytes(index)) to = write_hex(to, byte);
   return to;
 }
 
 std::string PatternList::label(std::size_t index) const {
-  std::string text(label_size(index), '\0');
-  write_label(index, text.data());
+  std::string text(label_size(index) + label_slack, '\0');
+  text.resize(write_label(index, text.data()) - text.data());
   return text;
 }
 

@@ -28,14 +28,6 @@ struct Origin {
   Nanoseconds time = no_time;
 };
 
-/// Bytes of a round that lie together.
-struct Extent {
-  const u8* bytes;
-  u32 size;
-  /// If so, the device that searches can read them in place.
-  bool is_in_arena;
-};
-
 /// Items that are searched as one text, one right after the other. Matches that cross a border are dropped
 /// afterwards, so a million small files cost the search no more than one large one.
 class Round {
@@ -44,10 +36,6 @@ class Round {
 
   /// Safe on any thread. Not used if there are `bytes`.
   virtual void read(u64 /*at*/, std::span<u8> /*into*/) const {}
-
-  /// Whether the text lies scattered in memory, so that its extents can be listed in place of a read.
-  [[nodiscard]] virtual bool is_scattered() const { return false; }
-  virtual void list_extents(u64 /*at*/, std::size_t /*size*/, std::vector<Extent>& /*extents*/) const {}
 
   /// How much of an item that was read proved to exist.
   [[nodiscard]] virtual u64 real_size(std::size_t item) const { return items[item].size; }

@@ -64,14 +64,15 @@ class Filler {
     return out;
   }
 
-  /// write(row, to) returns where it has stopped.
+  /// write(row, to) returns the end of its text, and has a label's slack beyond it.
   template <class Write>
   Column texts(std::span<const Row> rows, std::size_t bytes, Write write) {
     i32* const offsets = take<i32>(rows.size() + 1);
-    char* const text = take<char>(bytes);
+    char* const text = take<char>(bytes + PatternList::label_slack);
     char* end = text;
     offsets[0] = 0;
     for (std::size_t row = 0; row < rows.size(); ++row) {
+      prefetch_ahead(end, 1024);
       end = write(rows[row], end);
       offsets[row + 1] = static_cast<i32>(end - text);
     }
@@ -117,8 +118,11 @@ TableMaker::TableMaker(RowKind kind, const PatternList& patterns, std::span<cons
     : kind_(kind), schema_(std::make_shared<Schema>(schema_of(kind))), patterns_(patterns), memory_(memory) {
   constexpr std::size_t most_table_bytes = std::size_t{24} << 20;
   std::size_t longest_path = 0;
-  for (const Input& input : inputs)
-    longest_path = larger(longest_path, paths_.emplace_back(as_utf8(input.name)).size());
+  for (const Input& input : inputs) {
+    path_ends_.push_back((paths_ += as_utf8(input.name)).size());
+    longest_path = larger(longest_path, path_of(path_ends_.size() - 2).size());
+  }
+  paths_.append(PatternList::label_slack, '\0');
   most_rows_ = most_table_bytes / (traffic_row_bytes + longest_path + patterns.longest_label());
 }
 
@@ -126,7 +130,7 @@ Table TableMaker::make(std::span<const Row> rows, std::span<const Origin> origin
   std::size_t path_bytes = 0;
   std::size_t label_bytes = 0;
   for (const Row& row : rows) {
-    path_bytes += paths_[row.input].size();
+    path_bytes += path_of(row.input).size();
     label_bytes += patterns_.label_size(row.pattern);
   }
   Block block = memory_.allocate(path_bytes + label_bytes + Filler::most_padding +
@@ -134,7 +138,9 @@ Table TableMaker::make(std::span<const Row> rows, std::span<const Origin> origin
   Filler filler(block.get());
   std::vector<Column> columns{
       filler.texts(rows, path_bytes,
-                   [&](const Row& row, char* to) { return std::ranges::copy(paths_[row.input], to).out; }),
+                   [&](const Row& row, char* to) {
+                     return copy_with_slack<PatternList::label_slack>(path_of(row.input), paths_, to);
+                   }),
       {.values = filler.values(rows, &Row::number)},
       filler.texts(rows, label_bytes, [&](const Row& row, char* to) {
         constexpr std::ptrdiff_t ahead = 16;

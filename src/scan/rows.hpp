@@ -35,12 +35,17 @@ class TableMaker {
   [[nodiscard]] Table make(std::span<const Row> rows, std::span<const Origin> origins = {}) const;
 
  private:
+  [[nodiscard]] std::string_view path_of(std::size_t input) const {
+    return {paths_.data() + path_ends_[input], paths_.data() + path_ends_[input + 1]};
+  }
+
   RowKind kind_;
   std::shared_ptr<const Schema> schema_;
   const PatternList& patterns_;
   MemoryPool& memory_;
-  /// As UTF-8.
-  std::vector<std::string> paths_;
+  /// As UTF-8, one after the other.
+  std::string paths_;
+  std::vector<std::size_t> path_ends_{0};
   std::size_t most_rows_;
 };
 

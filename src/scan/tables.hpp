@@ -72,16 +72,16 @@ struct Tier {
 
 /// Where a path through the automaton ends, the tails hang in a tree. A branch reads one byte of the text,
 /// and a leaf compares one pattern.
-struct Node {
-  static constexpr u32 branch = ~0U;
+struct alignas(16) Node {
+  static constexpr u32 branch = (1U << 28) - 1;
 
   /// Where to go once everything below this node is done, so that a walk needs no stack.
   u32 next;
-  u32 pattern;
-  /// From the span's start: of the byte that a branch reads, or of the pattern's start.
-  i32 offset;
   u32 bytes_at;
-  u32 size;
+  u64 pattern : 28;
+  u64 size : 18;
+  /// From the span's start: of the byte that a branch reads, or of the pattern's start.
+  i64 offset : 18;
 };
 
 /// A transition. A state of the automaton is named by the bytes that lead to it, so all the steps from the

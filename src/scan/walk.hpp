@@ -20,6 +20,15 @@ WIREMILL_HD_INLINE u64 load_word(const u8* bytes) {
 #endif
 }
 
+/// nvcc would load each field when it is first needed, and wait for memory each time.
+WIREMILL_HD_INLINE Node load_node(const Node* node) {
+#ifdef __CUDA_ARCH__
+  return __builtin_bit_cast(Node, __ldg(reinterpret_cast<const uint4*>(node)));
+#else
+  return *node;
+#endif
+}
+
 /// Lower-cases each of eight bytes that is an ASCII letter.
 WIREMILL_HD_INLINE u64 lower_word(u64 word) {
   constexpr u64 ones = 0x0101'0101'0101'0101;
@@ -63,8 +72,9 @@ WIREMILL_HD_INLINE Mark mark_of_span(const Filter& spans, const Tier& tier, cons
 /// not in the pattern, so all of them together read each byte a few times at most.
 WIREMILL_HD_INLINE bool tail_matches(const Tables& tables, const Node& leaf, const Text& text, u32 start) {
   const auto differs = [&](u32 at, u32 count) {
-    const u64 word = text.word_at(start + at);
+    // First, so that it is under way during the branch in word_at().
     const u64 expected = load_word(tables.pattern_bytes + leaf.bytes_at + at);
+    const u64 word = text.word_at(start + at);
     return (((tables.ignores_case ? lower_word(word) : word) ^ expected) & low_bytes(count)) != 0;
   };
   const auto middle = static_cast<u32>(-leaf.offset);
@@ -102,7 +112,7 @@ WIREMILL_HD_INLINE Walker start_walk(u32 tier_index, const Tier& tier, const Tex
 /// Visits the walker's node, and calls emit(hit) if it is a leaf that matches.
 template <class Emit>
 WIREMILL_HD_INLINE void take_step(const Tables& tables, const Text& text, Walker& walker, Emit&& emit) {
-  const Node here = tables.nodes[walker.node];
+  const Node here = load_node(tables.nodes + walker.node);
   const u32 place = walker.at + static_cast<u32>(here.offset);
   u64 key = no_key;
   if (here.pattern != Node::branch) {

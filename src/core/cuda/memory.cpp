@@ -1,8 +1,10 @@
 #include "core/cuda/memory.hpp"
 
-#include <map>
+#include <algorithm>
+#include <deque>
 #include <mutex>
 #include <new>
+#include <span>
 
 namespace wiremill::cuda {
 namespace {
@@ -12,7 +14,7 @@ constexpr std::size_t launch_headroom = std::size_t{384} << 20;
 
 /// Freed memory up to these limits stays with the process, so that the next job starts at once.
 constexpr u64 kept_device_share = 8;  // An eighth.
-constexpr std::size_t kept_pinned_bytes = std::size_t{512} << 20;
+constexpr std::size_t kept_pinned_bytes = std::size_t{256} << 20;
 
 cudaMemPool_t device_pool() {
   static auto* const pool = [] {
@@ -41,6 +43,35 @@ std::byte* pin(std::size_t bytes) {
   return static_cast<std::byte*>(memory);
 }
 
+/// The oldest blocks make room, or one kind of job would leave none for the next.
+class SparePinned {
+ public:
+  /// Null if there is none of this size.
+  std::byte* take(std::size_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = std::ranges::find(blocks_, bytes, std::ranges::size);
+    if (found == blocks_.end()) return nullptr;
+    std::byte* const memory = found->data();
+    blocks_.erase(found);
+    bytes_ -= bytes;
+    return memory;
+  }
+
+  void keep(std::byte* memory, std::size_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    blocks_.emplace(bytes > kept_pinned_bytes ? blocks_.end() : blocks_.begin(), memory, bytes);
+    for (bytes_ += bytes; bytes_ > kept_pinned_bytes; blocks_.pop_back()) {
+      bytes_ -= blocks_.back().size();
+      cudaFreeHost(blocks_.back().data());
+    }
+  }
+
+ private:
+  std::mutex mutex_;
+  std::deque<std::span<std::byte>> blocks_;
+  std::size_t bytes_ = 0;
+};
+
 }  // namespace
 
 std::size_t available_bytes() {
@@ -56,21 +87,9 @@ std::size_t available_bytes() {
 }
 
 Block allocate_pinned(std::size_t bytes) {
-  static std::mutex mutex;
-  static std::multimap<std::size_t, std::byte*> spare;
-  std::unique_lock lock(mutex);
-  const auto found = spare.extract(bytes);
-  lock.unlock();
-  return {found ? found.mapped() : pin(bytes), [bytes](std::byte* memory) {
-            const std::scoped_lock keeping(mutex);
-            std::size_t kept = bytes;
-            for (const auto& [size, block] : spare) kept += size;
-            if (kept <= kept_pinned_bytes) {
-              spare.emplace(bytes, memory);
-            } else {
-              cudaFreeHost(memory);
-            }
-          }};
+  static SparePinned spare;
+  std::byte* const found = spare.take(bytes);
+  return {found != nullptr ? found : pin(bytes), [bytes](std::byte* memory) { spare.keep(memory, bytes); }};
 }
 
 Block allocate_result(std::size_t bytes) {

@@ -1,6 +1,7 @@
 #include "scan/search.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <mutex>
 #include <utility>
@@ -14,6 +15,8 @@ namespace wiremill::scanning {
 namespace {
 
 using gpu::Uploader;
+
+constexpr std::size_t min_host_hits = 1 << 16;
 
 /// What a job's two searches share.
 class Shared {
@@ -36,6 +39,12 @@ class Shared {
   Job job;
   Tables tables;
   cuda::DeviceMemory memory;
+
+  /// A search kernel fills the GPU, so a sort that is not queued before it waits for its end. While there is
+  /// much to sort, the searches therefore take turns.
+  std::atomic<bool> has_many_hits = true;
+  std::mutex turn;
+  cuda::Event turn_ended;
 
  private:
   std::once_flag made_;
@@ -88,11 +97,8 @@ class CudaSearch final : public Search {
           text_.part(begin_, begin_ + smaller(step_, text_.owned - begin_), automaton_.longest());
       const u64 possible = u64{part.owned} * automaton_.patterns().size();
       const auto capacity = static_cast<u32>(part.owned == 1 ? possible : smaller<u64>(possible, most));
-      stream_.fill_bytes(count_.get(), 0, 1);
-      gpu::find_hits(stream_, shared_->tables, part,
-                     {.hits = found_.ensure(capacity), .capacity = capacity, .count = count_.get()});
-      const u64 count = mailbox_.fetch(stream_, count_.get());
-      std::span<Hit> hits = fetch(part, count > capacity ? 0 : static_cast<u32>(count));
+      const u64 count = find_and_sort(part, capacity);
+      std::span<Hit> hits = download(count > capacity ? 0 : static_cast<u32>(count));
       if (count > capacity || !resolve(part, capacity, hits)) {
         step_ = divide_up(part.owned, 4);
         continue;
@@ -104,16 +110,32 @@ class CudaSearch final : public Search {
     }
   }
 
-  std::span<Hit> fetch(const Text& part, u32 count) {
-    constexpr std::size_t min_host_hits = 1 << 16;
+  /// Returns how many hits there are. If they fit, they will be in sorted_.
+  u64 find_and_sort(const Text& part, u32 capacity) {
+    std::unique_lock turn(shared_->turn, std::defer_lock);
+    if (shared_->has_many_hits) {
+      turn.lock();
+      stream_.follow(shared_->turn_ended);
+    }
+    stream_.fill_bytes(count_.get(), 0, 1);
+    gpu::find_hits(stream_, shared_->tables, part,
+                   {.hits = found_.ensure(capacity), .capacity = capacity, .count = count_.get()});
+    const u64 count = mailbox_.fetch(stream_, count_.get());
+    if (count != 0 && count <= capacity)
+      primitives_.sort_keys(found_.get(), sorted_.ensure(count), static_cast<u32>(count),
+                            static_cast<int>(std::bit_width(make_hit(part.owned, 0))));
+    if (turn) stream_.record(shared_->turn_ended);
+    shared_->has_many_hits = count > min_host_hits;
+    return count;
+  }
+
+  std::span<Hit> download(u32 count) {
     if (count == 0) return {};
     if (count > host_capacity_) {
       host_capacity_ = std::bit_ceil(larger<std::size_t>(count, min_host_hits));
       host_hits_ = cuda::allocate_pinned(host_capacity_ * sizeof(Hit));
     }
     const std::span hits(reinterpret_cast<Hit*>(host_hits_.get()), count);
-    primitives_.sort_keys(found_.get(), sorted_.ensure(count), count,
-                          static_cast<int>(std::bit_width(make_hit(part.owned, 0))));
     stream_.copy(hits.data(), sorted_.get(), count);
     stream_.wait();
     return hits;

@@ -24,14 +24,10 @@ class Uploader {
     /// Two uploads may share the callers' lane.
     std::mutex mutex;
     unsigned half = 0;
-    std::vector<Extent> extents;
     std::array<cuda::Event, 2> sent;
     cuda::Event reached;
     cuda::Stream stream;
   };
-
-  static void send(const Round& round, u64 at, std::span<u8> buffer, u8* to, const Lane& lane);
-  static void send_extents(std::span<u8> buffer, u8* to, const Lane& lane);
 
   ThreadPool& pool_;
   std::size_t buffer_bytes_;

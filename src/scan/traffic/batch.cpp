@@ -53,7 +53,6 @@ Batch::Batch(const capture::Part& part, Arena& arena, Tally& tally)
     prefetch(segments_[&segment - unsorted.data()]);
     Stretch& payload = segment.payload;
     out = std::copy_n(std::exchange(payload.bytes, out), payload.captured, out);
-    payload.is_in_arena = 1;
   }
   sort(unsorted);
   scratch = std::move(unsorted);
@@ -67,7 +66,7 @@ void Batch::add(std::vector<OwnFrame> joined, Tally& tally) {
       tally.lose(Loss::not_decoded, own.frame.wire_bytes);
     joined_.push_back(std::move(own));
   }
-  std::ranges::stable_sort(all, {}, [](const Segment& segment) -> u64 { return segment.payload.record; });
+  std::ranges::stable_sort(all, {}, [](const Segment& segment) { return segment.payload.record; });
   extended_.resize(all.size());
   segments_ = extended_;
   sort(all);

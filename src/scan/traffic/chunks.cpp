@@ -21,8 +21,7 @@ void Chunks::append(u32 chunk, const Stretch& stretch) {
   unsorted_.push_back({.bytes_end = stretch.bytes + stretch.captured,
                        .end = chunks_[chunk].size += stretch.captured,
                        .time = stretch.time,
-                       .chunk = chunk,
-                       .is_in_arena = stretch.is_in_arena != 0});
+                       .chunk = chunk});
 }
 
 void Chunks::finish() {

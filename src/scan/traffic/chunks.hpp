@@ -9,6 +9,9 @@
 
 namespace wiremill::scanning {
 
+/// Bytes of a chunk that lie together.
+using Extent = std::span<const u8>;
+
 /// What one partition gives to one round: gapless stretches of streams, and datagrams. Payloads stay in their
 /// batches until a search copies them together.
 class Chunks {
@@ -43,15 +46,10 @@ class Chunks {
   template <class Visit>
   void visit(const Chunk& chunk, u64 from, u64 size, Visit visit) const {
     const u64 to = from + size;
-    if (from < chunk.seen)
-      visit(Extent{.bytes = &seen_[chunk.seen_at + from],
-                   .size = static_cast<u32>(smaller<u64>(to, chunk.seen) - from),
-                   .is_in_arena = false});
+    if (from < chunk.seen) visit(Extent(&seen_[chunk.seen_at + from], smaller<u64>(to, chunk.seen) - from));
     from = larger<u64>(from, chunk.seen);
     for (const Slice* slice = slice_at(chunk, from); from < to; from = slice++->end)
-      visit(Extent{.bytes = slice->bytes_end - (slice->end - from),
-                   .size = static_cast<u32>(smaller(to, slice->end) - from),
-                   .is_in_arena = slice->is_in_arena});
+      visit(Extent(slice->bytes_end - (slice->end - from), smaller(to, slice->end) - from));
   }
 
   /// Of the packet that brought a new byte.
@@ -66,14 +64,12 @@ class Chunks {
   void clear();
 
  private:
-  /// No bit-fields: storing one reads first, and a fresh page that is read before it is written faults twice.
   struct Slice {
     const u8* bytes_end;
     /// In its chunk.
     u64 end;
     Nanoseconds time;
     u32 chunk;
-    bool is_in_arena;
   };
 
   [[nodiscard]] const Slice* slice_at(const Chunk& chunk, u64 byte) const;

@@ -291,7 +291,7 @@ void Reassembler::make_room(Nanoseconds now) {
     if (is_crowded)
       by_age.emplace_back(stream.last_record | (stream.has_ended && !stream.waiting ? 0 : last_of_all),
                           index);
-    if (!is_crowded && stream.waiting) by_age.emplace_back(u64{stream.waiting->first().record}, index);
+    if (!is_crowded && stream.waiting) by_age.emplace_back(stream.waiting->first().record, index);
     ++index;
   }
   std::ranges::sort(by_age);
@@ -321,7 +321,7 @@ void Reassembler::keep_tail(Cursor& cursor) {
   cursor.tail.clear();
   cursor.tail.reserve(cursor.tail_bytes);
   chunks_->visit(chunk, chunk.size - cursor.tail_bytes, cursor.tail_bytes, [&](const Extent& extent) {
-    cursor.tail.insert(cursor.tail.end(), extent.bytes, extent.bytes + extent.size);
+    cursor.tail.insert(cursor.tail.end(), extent.begin(), extent.end());
   });
 }
 

@@ -19,9 +19,7 @@ class TrafficRound final : public Round {
     auto operator<=>(const Entry&) const = default;
   };
 
-  [[nodiscard]] bool is_scattered() const override { return true; }
-
-  void list_extents(u64 at, std::size_t size, std::vector<Extent>& extents) const override {
+  void list_extents(u64 at, std::size_t size, std::vector<Extent>& extents) const {
     extents.clear();
     split(at, size, [&](std::size_t item, u64 from, std::size_t count) {
       if (item + 2 * ahead < entries.size()) prefetch(chunk_of(item + 2 * ahead));
@@ -33,16 +31,16 @@ class TrafficRound final : public Round {
   }
 
   void read(u64 at, std::span<u8> into) const override {
-    constexpr u32 most_prefetched = 512;
+    constexpr std::size_t most_prefetched = 512;
     thread_local std::vector<Extent> listed;
     list_extents(at, into.size(), listed);
     const std::span<const Extent> extents = listed;
     u8* out = into.data();
     for (std::size_t index = 0; index < extents.size(); ++index) {
       const Extent coming = extents[smaller(index + ahead, extents.size() - 1)];
-      for (std::size_t line = 0; line < smaller(coming.size, most_prefetched); line += cache_line_bytes)
-        prefetch_far(coming.bytes + line);
-      out = std::copy_n(extents[index].bytes, extents[index].size, out);
+      for (std::size_t line = 0; line < smaller(coming.size(), most_prefetched); line += cache_line_bytes)
+        prefetch_far(&coming[line]);
+      out = std::ranges::copy(extents[index], out).out;
     }
   }
 

@@ -43,8 +43,7 @@ struct Stretch {
   /// As sent, so at least `captured`.
   u32 length;
   Nanoseconds time;
-  u64 record : 63;
-  u64 is_in_arena : 1 = 0;
+  u64 record;
 
   [[nodiscard]] Stretch cut(u32 from, u32 to) const {
     const u32 first = smaller(from, captured);
@@ -52,8 +51,7 @@ struct Stretch {
             .captured = smaller(to, captured) - first,
             .length = to - from,
             .time = time,
-            .record = record,
-            .is_in_arena = is_in_arena};
+            .record = record};
   }
 };
 

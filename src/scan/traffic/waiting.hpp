@@ -65,7 +65,6 @@ class Waiting {
     held.bytes.assign(stretch.bytes, stretch.bytes + stretch.captured);
     held.stretch = stretch;
     held.stretch.bytes = held.bytes.data();
-    held.stretch.is_in_arena = 0;
     charge_ += held.bytes.size() + entry_charge;
     return held;
   }
