@@ -15,6 +15,7 @@ import pyarrow.parquet
 from captures import BIN, Capture, Captures, devices, prepare, recipes
 from scanning import interfaces, matcher, traffic
 from schedule import write_schedule
+from signatures import large_files, loading, signatures
 from tables import print_row, start_table
 
 WIREMILL = BIN / "wiremill"
@@ -180,7 +181,20 @@ def live(captures: Captures, _shapes: list[str], scratch: Path) -> None:
 
 
 def main() -> None:
-    every = (memory, library, python, options, process, live, matcher, traffic, interfaces)
+    every = (
+        memory,
+        library,
+        python,
+        options,
+        process,
+        live,
+        matcher,
+        traffic,
+        interfaces,
+        signatures,
+        large_files,
+        loading,
+    )
     sections = {section.__name__: section for section in every}
     shapes = [name for name in recipes(0) if not name.startswith("office ")]
     cores = len(os.sched_getaffinity(0))

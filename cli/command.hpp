@@ -8,7 +8,7 @@
 
 namespace wiremill::cli {
 
-enum class Exit : std::uint8_t { done = 0, failed = 1, usage = 2, damaged_input = 3 };
+enum class Exit : std::uint8_t { done = 0, failed = 1, usage = 2, damaged_input = 3, matched = 4 };
 
 struct CommonOptions {
   std::string device{name_of(ContextOptions{}.device)};

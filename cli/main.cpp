@@ -147,28 +147,66 @@ CLI::App& add_flows(CLI::App& app, FlowsArguments& arguments) {
   return command;
 }
 
-CLI::App& add_scan(CLI::App& app, ScanArguments& arguments) {
-  CLI::App& command =
-      *app.add_subcommand("scan", "Find every occurrence of many patterns in files and traffic");
-  command.add_option("PATH", arguments.paths, "Files, captures, folders; - for standard input")
-      ->required()
-      ->type_name("");
+CLI::Option* add_pattern_options(CLI::App& command, ScanArguments& arguments) {
+  command.option_defaults()->group("Patterns");
+  CLI::Option* patterns = command
+                              .add_option("--patterns", arguments.patterns,
+                                          "A file with one pattern a line: text as it is, hex:4d5a, or "
+                                          "name:NAME before text:... or hex:...")
+                              ->type_name("LIST");
+  command.add_flag("--ignore-case", arguments.matcher.ignore_case, "Of ASCII letters")->needs(patterns);
   command
-      .add_option(
-          "--patterns", arguments.patterns,
-          "A file with one pattern a line: text as it is, hex:4d5a, or name:NAME before text:... or hex:...")
-      ->required()
-      ->type_name("LIST");
-  command.add_flag("--ignore-case", arguments.matcher.ignore_case, "Of ASCII letters");
-  command.add_flag("--raw", arguments.options.raw,
-                   "Scan a capture's bytes, and not its TCP streams and UDP payloads");
-  command.add_flag("--count", arguments.options.count,
-                   "Give one row for each file and pattern, with the number of matches");
+      .add_flag("--count", arguments.options.count,
+                "Give one row for each file and pattern, with the number of matches")
+      ->needs(patterns);
   command
       .add_option("--reassembly-memory", arguments.options.reassembly_bytes,
                   "For TCP streams and IP fragments; 1GiB by default")
       ->transform(CLI::AsSizeValue(true).description(""))
-      ->type_name("SIZE");
+      ->type_name("SIZE")
+      ->needs(patterns);
+  return patterns;
+}
+
+void add_signature_options(CLI::App& command, ScanArguments& arguments, CLI::Option* patterns) {
+  command.option_defaults()->group("Signatures");
+  const auto add_repeatable = [&](const std::string& name, std::vector<std::string>& list,
+                                  const std::string& help) {
+    return command.add_option(name, list, help + "; repeatable")->allow_extra_args(false)->excludes(patterns);
+  };
+  add_repeatable("--clamav", arguments.clamav, "A ClamAV database or a folder of them")->type_name("DB");
+  CLI::Option* yara = add_repeatable("--yara", arguments.yara,
+                                     "A file or folder of rules for YARA " + std::string(libyara_version()))
+                          ->type_name("[NAMESPACE:]RULES");
+  add_repeatable("--define", arguments.define, "An external variable of YARA")
+      ->type_name("NAME=VALUE")
+      ->needs(yara);
+  FindingOptions& options = arguments.finding_options;
+  add_count(command, "--max-depth", options.max_depth, 64, "Of archives within archives")
+      ->capture_default_str()
+      ->excludes(patterns);
+  add_count(command, "--max-expansion", options.max_expansion, 1'000'000,
+            "A file may unpack to N times its size, or to 256 MiB if that is more")
+      ->capture_default_str()
+      ->excludes(patterns);
+  command
+      .add_option("--file-memory", options.file_memory,
+                  "For files that a rule must see in one piece; 4GiB by default")
+      ->transform(CLI::AsSizeValue(true).description(""))
+      ->type_name("SIZE")
+      ->excludes(patterns);
+}
+
+CLI::App& add_scan(CLI::App& app, ScanArguments& arguments) {
+  CLI::App& command = *app.add_subcommand(
+      "scan", "Find patterns in files and traffic, or judge files by ClamAV's and YARA's rules");
+  command.add_option("PATH", arguments.paths, "Files, captures, folders; - for standard input")
+      ->required()
+      ->type_name("");
+  command.add_flag("--raw", arguments.options.raw,
+                   "Scan the bytes as they are stored: no traffic of captures, and no members of archives");
+  command.add_flag("--fail-on-match", arguments.fails_on_match, "Exit with status 4 if anything is found");
+  add_signature_options(command, arguments, add_pattern_options(command, arguments));
   return command;
 }
 

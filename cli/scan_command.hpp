@@ -5,6 +5,7 @@
 
 #include "command.hpp"
 #include "wiremill/scan.hpp"
+#include "wiremill/signature.hpp"
 
 namespace wiremill::cli {
 
@@ -13,6 +14,11 @@ struct ScanArguments {
   std::string patterns;
   MatcherOptions matcher;
   ScanOptions options;
+  std::vector<std::string> clamav;
+  std::vector<std::string> yara;
+  std::vector<std::string> define;
+  FindingOptions finding_options;
+  bool fails_on_match = false;
 };
 
 Exit run_scan(const ScanArguments& arguments, const CommonOptions& common);

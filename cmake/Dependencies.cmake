@@ -8,10 +8,10 @@ macro(wiremill_find_package name apt_package)
   endif()
 endmacro()
 
-# For libraries whose Debian packages ship no CMake files.
+# For libraries whose Debian packages ship no CMake files. A fourth argument is a file to prefer.
 function(wiremill_find_library name header apt_package)
   find_path(${name}_include ${header})
-  find_library(${name}_library ${name})
+  find_library(${name}_library NAMES ${ARGN} ${name})
   if(NOT ${name}_include OR NOT ${name}_library)
     set(missing_packages ${missing_packages} ${apt_package} PARENT_SCOPE)
     return()
@@ -30,6 +30,11 @@ wiremill_find_library(lz4 lz4frame.h liblz4-dev)
 wiremill_find_library(pcap pcap/pcap.h libpcap-dev)
 wiremill_find_library(cctz cctz/time_zone.h libcctz-dev)
 wiremill_find_library(hwy hwy/highway.h libhwy-dev)
+wiremill_find_library(yara yara.h libyara-dev)
+wiremill_find_library(pcre2-8 pcre2.h libpcre2-dev)
+# The shared libarchive brings 35 MB of XML and Unicode libraries, which its zip and tar readers never call.
+wiremill_find_library(archive archive.h libarchive-dev libarchive.a)
+wiremill_find_library(nettle nettle/aes.h nettle-dev)
 wiremill_find_package(OpenSSL libssl-dev)
 wiremill_find_package(fmt libfmt-dev)
 wiremill_find_package(CLI11 libcli11-dev)
@@ -42,5 +47,7 @@ if(missing_packages)
   list(JOIN missing_packages " " missing_packages)
   message(FATAL_ERROR "Libraries are missing. On Debian or Ubuntu:\n  sudo apt-get install ${missing_packages}\n")
 endif()
+
+target_link_libraries(system::archive INTERFACE ZLIB::ZLIB BZip2::BZip2 LibLZMA::LibLZMA system::zstd system::nettle)
 
 include(${CMAKE_CURRENT_LIST_DIR}/Arrow.cmake)

@@ -79,7 +79,34 @@ add_library(wiremill SHARED
   scan/traffic/chunks.cpp
   scan/traffic/defragmenter.cpp
   scan/traffic/reassembler.cpp
-  scan/traffic/rounds.cpp)
+  scan/traffic/rounds.cpp
+  signature/archive.cpp
+  signature/atoms.cpp
+  signature/batcher.cpp
+  signature/content.cpp
+  signature/finding_reader.cpp
+  signature/folder.cpp
+  signature/hit_lists.cpp
+  signature/signatures.cpp
+  signature/sweep.cpp
+  signature/clamav/body.cpp
+  signature/clamav/database.cpp
+  signature/clamav/digests.cpp
+  signature/clamav/file_type.cpp
+  signature/clamav/files.cpp
+  signature/clamav/formula.cpp
+  signature/clamav/offset.cpp
+  signature/clamav/pattern.cpp
+  signature/clamav/regex.cpp
+  signature/clamav/search.cpp
+  signature/clamav/verdict.cpp
+  signature/yara/condition.cpp
+  signature/yara/condition_parser.cpp
+  signature/yara/judge.cpp
+  signature/yara/library.cpp
+  signature/yara/needles.cpp
+  signature/yara/rule_set.cpp
+  signature/yara/source.cpp)
 add_library(wiremill::wiremill ALIAS wiremill)
 target_compile_features(wiremill PUBLIC cxx_std_20)
 target_include_directories(wiremill PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
@@ -92,11 +119,15 @@ target_include_directories(wiremill_internals INTERFACE ${CMAKE_CURRENT_SOURCE_D
 target_link_libraries(wiremill_internals INTERFACE fmt::fmt Threads::Threads)
 
 target_link_libraries(wiremill PRIVATE wiremill_internals ZLIB::ZLIB BZip2::BZip2 LibLZMA::LibLZMA system::zstd system::lz4
-                                       nlohmann_json::nlohmann_json OpenSSL::Crypto system::pcap system::cctz system::hwy)
+                                       nlohmann_json::nlohmann_json OpenSSL::Crypto system::pcap system::cctz system::hwy
+                                       system::yara system::pcre2-8 system::archive)
 target_compile_definitions(wiremill PRIVATE OPENSSL_SUPPRESS_DEPRECATED) # See names/digest.hpp.
 
 # Calls within the library then skip the table of the dynamic linker.
 target_link_options(wiremill PRIVATE LINKER:-Bsymbolic-functions)
+
+# A process may hold other copies of the static libraries, such as PyTorch's CUDA runtime.
+target_link_options(wiremill PRIVATE LINKER:--exclude-libs,ALL)
 
 # GCC clears a flow with `rep stos`, whose start-up is half the cost of a one-packet row.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
@@ -123,8 +154,6 @@ if(wiremill_with_cuda)
     scan/cuda/uploader.cpp)
   target_compile_definitions(wiremill PRIVATE WIREMILL_WITH_CUDA)
   target_link_libraries(wiremill PRIVATE CUDA::cudart_static)
-  # A process may hold another CUDA runtime, such as PyTorch's.
-  target_link_options(wiremill PRIVATE LINKER:--exclude-libs,ALL)
 endif()
 
 add_library(wiremill_io SHARED

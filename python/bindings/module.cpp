@@ -72,4 +72,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_flows(module);
   bind_labels(module);
   bind_scan(module);
+  bind_signatures(module);
 }

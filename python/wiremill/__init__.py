@@ -1,4 +1,4 @@
-"""Flow features and pattern scans of packet captures, on a GPU or on all CPU cores."""
+"""Flow features of packet captures, and scans for patterns and signatures, on a GPU or on all CPU cores."""
 
 from . import _core
 from ._core import Devices, Gpu, devices
@@ -7,6 +7,7 @@ from ._flows import FlowReader, flows, stream_flows
 from ._matcher import Matcher
 from ._matrix import Matrix, matrix
 from ._scan import ScanReader, scan, stream_scan
+from ._signatures import Signatures
 
 __version__: str = _core.version
 
@@ -21,6 +22,7 @@ __all__ = [
     "Matcher",
     "Matrix",
     "ScanReader",
+    "Signatures",
     "UsageError",
     "WiremillWarning",
     "devices",

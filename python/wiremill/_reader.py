@@ -15,7 +15,7 @@ from . import _core
 from ._errors import DamageWarning, UsageError, WiremillWarning, warn
 from ._options import with_home
 
-Source = TypeVar("Source", bound=_core.FlowReader | _core.ScanReader)
+Source = TypeVar("Source", bound=_core.FlowReader | _core.ScanReader | _core.FindingReader)
 Batch = TypeVar("Batch")
 
 

@@ -9,7 +9,6 @@
 #include <cstring>
 #include <utility>
 
-#include "core/descriptor.hpp"
 #include "wiremill/error.hpp"
 
 namespace wiremill {
@@ -130,6 +129,10 @@ std::unique_ptr<ByteSource> open_path(const std::filesystem::path& path, std::st
   // O_NONBLOCK moves the wait for a named pipe's writer from open, which cannot be cancelled, to poll.
   Descriptor file(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                               : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  return open_descriptor(std::move(file), std::move(stop));
+}
+
+std::unique_ptr<ByteSource> open_descriptor(Descriptor file, std::stop_token stop) {
   struct stat status{};
   if (file.get() < 0 || fstat(file.get(), &status) != 0) throw IoError("cannot open", errno);
   if (S_ISREG(status.st_mode) && lseek(file.get(), 0, SEEK_CUR) == 0) {
@@ -140,6 +143,27 @@ std::unique_ptr<ByteSource> open_path(const std::filesystem::path& path, std::st
 
 std::unique_ptr<ByteSource> open_memory(std::span<const std::byte> bytes) {
   return std::make_unique<MemorySource>(bytes);
+}
+
+std::string read_file(const std::filesystem::path& path) {
+  constexpr u64 max_bytes = u64{4} << 30;
+  constexpr std::size_t step = 64 << 10;
+  std::string text;
+  try {
+    const std::unique_ptr<ByteSource> source = open_path(path, {});
+    const u64 known_size = source->random_access() != nullptr ? source->random_access()->size() : 0;
+    for (std::size_t count = 1; count != 0;) {
+      if (larger<u64>(known_size, text.size()) > max_bytes)
+        throw FormatError(path.string() + ": the file may not exceed 4 GiB");
+      const std::size_t filled = text.size();
+      text.resize(larger<u64>(known_size, filled) + step);
+      count = source->read({reinterpret_cast<u8*>(text.data()) + filled, text.size() - filled});
+      text.resize(filled + count);
+    }
+  } catch (const IoError& error) {
+    throw IoError(path.string() + ": cannot read", error.number());
+  }
+  return text;
 }
 
 }  // namespace wiremill

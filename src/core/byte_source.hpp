@@ -5,8 +5,10 @@
 #include <memory>
 #include <span>
 #include <stop_token>
+#include <string>
 #include <vector>
 
+#include "core/descriptor.hpp"
 #include "core/portable.hpp"
 
 namespace wiremill {
@@ -45,7 +47,12 @@ class ByteSource {
 /// Opens a file, a pipe, or "-" for standard input. Waiting on a pipe ends when `stop` is requested.
 std::unique_ptr<ByteSource> open_path(const std::filesystem::path& path, std::stop_token stop);
 
+std::unique_ptr<ByteSource> open_descriptor(Descriptor file, std::stop_token stop);
+
 std::unique_ptr<ByteSource> open_memory(std::span<const std::byte> bytes);
+
+/// All of a file that is parsed in memory. Throws IoError, or FormatError beyond 4 GiB; both name the file.
+std::string read_file(const std::filesystem::path& path);
 
 /// A source that only has to produce its bytes in order.
 class SequentialSource : public ByteSource {

@@ -231,7 +231,10 @@ class DecompressedSource final : public SequentialSource {
 
 }  // namespace
 
-bool looks_compressed(std::span<const u8> start) { return compression_of(start) != nullptr; }
+std::string_view compression_name(std::span<const u8> start) {
+  const Compression* const compression = compression_of(start);
+  return compression != nullptr ? compression->name : "";
+}
 
 std::unique_ptr<ByteSource> decompressed(std::unique_ptr<ByteSource> source) {
   std::array<u8, 5> start{};

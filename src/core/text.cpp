@@ -159,6 +159,20 @@ bool is_utf8(std::string_view text) {
          std::ranges::all_of(converted, [](wchar_t character) { return character <= 0x10'ffff; });
 }
 
+std::string as_utf8(std::string_view bytes) {
+  if (is_utf8(bytes)) return std::string(bytes);
+  std::string text;
+  for (const u8 byte : bytes) {
+    if (byte < 0x80) {
+      text += static_cast<char>(byte);
+    } else {
+      text += "\\x00";
+      write_hex(&text[text.size() - 2], byte);
+    }
+  }
+  return text;
+}
+
 std::string lower_case(std::string_view text) {
   std::string lower(text);
   std::ranges::transform(lower, lower.begin(),

@@ -48,6 +48,9 @@ char* copy_with_slack(std::string_view part, std::string_view whole, char* out) 
 
 bool is_utf8(std::string_view text);
 
+/// Unchanged if it is UTF-8; otherwise bytes above 127 are written as \xNN.
+std::string as_utf8(std::string_view bytes);
+
 /// Replaces control characters with \xNN, so that a file name cannot drive a terminal.
 std::string printable(std::string_view text);
 

@@ -34,7 +34,7 @@ Filter filter_of(std::size_t first_word, u32 words) {
 
 }  // namespace
 
-Automaton::Automaton(ThreadPool& pool, PatternList patterns, bool ignore_case)
+Automaton::Automaton(ThreadPool& pool, PatternList patterns, bool ignore_case, const Guards& guards)
     : patterns_(std::move(patterns)) {
   if (patterns_.size() == 0) throw UsageError("there are no patterns");
   tables_.ignores_case = ignore_case;
@@ -62,17 +62,22 @@ Automaton::Automaton(ThreadPool& pool, PatternList patterns, bool ignore_case)
   const std::size_t edges_at = reserve(tables_.edge_slots * sizeof(Edge));
   const std::size_t nodes_at = reserve(forest.nodes.size() * sizeof(Node));
   const std::size_t bytes_at = reserve(bytes.size());
+  const std::size_t guards_at = reserve(std::span(guards.guards).size_bytes());
+  const std::size_t guard_words_at = reserve(std::span(guards.words).size_bytes());
   block_ = std::make_shared<MemoryPool>()->allocate(table_bytes_);
   auto* const words = reinterpret_cast<u32*>(block_.get() + words_at);
   auto* const edges = reinterpret_cast<Edge*>(block_.get() + edges_at);
-  auto* const nodes = reinterpret_cast<Node*>(block_.get() + nodes_at);
-  auto* const pattern_bytes = reinterpret_cast<u8*>(block_.get() + bytes_at);
   tables_.filter_words = words;
   tables_.edges = edges;
-  tables_.nodes = nodes;
-  tables_.pattern_bytes = pattern_bytes;
-  std::ranges::copy(bytes, pattern_bytes);
-  std::ranges::copy(forest.nodes, nodes);
+  const auto place = [&]<class T>(const std::vector<T>& table, std::size_t at) {
+    auto* const to = reinterpret_cast<T*>(block_.get() + at);
+    std::ranges::copy(table, to);
+    return table.empty() ? nullptr : to;
+  };
+  tables_.nodes = place(forest.nodes, nodes_at);
+  tables_.pattern_bytes = place(bytes, bytes_at);
+  tables_.guards = place(guards.guards, guards_at);
+  tables_.guard_words = place(guards.words, guard_words_at);
   std::fill_n(words, filter_words, 0);
   mark_filters(tails, words);
   fill_edges(forest, edges);
@@ -183,6 +188,7 @@ Tables Automaton::tables_on_gpu(Resources& resources) const {
   const std::scoped_lock lock(upload_mutex_);
   if (!gpu_block_) gpu_block_ = copy_to(Device::gpu, resources, block_.get(), table_bytes_);
   const auto move = [&]<class T>(const T*& table) {
+    if (table == nullptr) return;
     table = reinterpret_cast<const T*>(gpu_block_.get() +
                                        (reinterpret_cast<const std::byte*>(table) - block_.get()));
   };
@@ -191,6 +197,8 @@ Tables Automaton::tables_on_gpu(Resources& resources) const {
   move(tables.edges);
   move(tables.nodes);
   move(tables.pattern_bytes);
+  move(tables.guards);
+  move(tables.guard_words);
   return tables;
 }
 

@@ -11,10 +11,16 @@
 
 namespace wiremill::scanning {
 
+/// One for each pattern, or none. Guarded patterns must be too short to be tangled.
+struct Guards {
+  std::vector<Guard> guards;
+  std::vector<Guard::Word> words;
+};
+
 /// Compiles patterns, and owns their tables.
 class Automaton {
  public:
-  Automaton(ThreadPool& pool, PatternList patterns, bool ignore_case);
+  Automaton(ThreadPool& pool, PatternList patterns, bool ignore_case, const Guards& guards = {});
 
   [[nodiscard]] const PatternList& patterns() const { return patterns_; }
   [[nodiscard]] u32 longest() const { return longest_; }

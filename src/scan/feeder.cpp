@@ -75,10 +75,8 @@ struct PipeRound final : Round {
 }  // namespace
 
 Feeder::Feeder(const Job& job, std::span<Input> inputs, std::size_t reassembly_bytes)
-    : job_(job), inputs_(inputs), reassembly_bytes_(reassembly_bytes) {
+    : job_(job), inputs_(inputs), reassembly_bytes_(reassembly_bytes), total_bytes_(total_size(inputs)) {
   traffic_memory_.arenas.resize(job.resources.pool.worker_slots(), Arena(*job.resources.memory));
-  for (const Input& input : inputs)
-    total_bytes_ = total_bytes_ && input.size ? std::optional(*total_bytes_ + *input.size) : std::nullopt;
 }
 
 std::shared_ptr<const Round> Feeder::next() {

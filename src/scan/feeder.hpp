@@ -58,7 +58,7 @@ class Feeder {
 
   std::mutex damage_mutex_;
   std::map<u32, Damage> damage_;
-  std::optional<u64> total_bytes_ = 0;
+  std::optional<u64> total_bytes_;
   std::atomic<u64> bytes_read_ = 0;
   std::atomic<u64> packets_read_ = 0;
   std::atomic<u64> bytes_scanned_ = 0;

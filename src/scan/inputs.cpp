@@ -155,6 +155,15 @@ void open_and_probe(Input& input, bool finds_captures, const std::stop_token& st
 
 }  // namespace
 
+std::optional<u64> total_size(std::span<const Input> inputs) {
+  u64 total = 0;
+  for (const Input& input : inputs) {
+    if (!input.size) return std::nullopt;
+    total += *input.size;
+  }
+  return total;
+}
+
 std::string first_of(const std::string& first, std::size_t count) {
   return count == 1 ? first : fmt::format("{} and {} more", first, count - 1);
 }
@@ -164,7 +173,7 @@ void probe(Input& input) {
   Header header{};
   if (input.source->peek(header) != header.size()) return;
   input.is_capture = starts_capture(header);
-  if (looks_compressed(header)) probe_compressed(input);
+  if (!compression_name(header).empty()) probe_compressed(input);
 }
 
 std::vector<Input> list_inputs(ThreadPool& pool, const std::vector<CaptureInput>& named, bool finds_captures,

@@ -29,6 +29,9 @@ struct Input {
   [[nodiscard]] bool may_be_capture() const { return is_capture || awaits_probe; }
 };
 
+/// Nothing if some size is not known.
+std::optional<u64> total_size(std::span<const Input> inputs);
+
 /// For a message: "a", or "a and 2 more".
 std::string first_of(const std::string& first, std::size_t count);
 

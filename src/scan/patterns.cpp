@@ -162,23 +162,7 @@ PatternList PatternList::parse(std::string_view text, std::string_view source) {
 }
 
 PatternList PatternList::read(const std::filesystem::path& path) {
-  constexpr std::size_t max_file_bytes = 2 * max_pattern_list_bytes;
-  constexpr std::size_t block_bytes = 1 << 20;
-  std::string text;
-  try {
-    const std::unique_ptr<ByteSource> source = open_path(path, {});
-    const u64 known_size = source->random_access() != nullptr ? source->random_access()->size() : 0;
-    for (std::size_t count = 1; count != 0;) {
-      if (larger<u64>(known_size, text.size()) > max_file_bytes)
-        throw FormatError(path.string() + ": a list of patterns may not exceed 4 GiB");
-      text.resize(text.size() + block_bytes);
-      count = source->read({reinterpret_cast<u8*>(text.data()) + text.size() - block_bytes, block_bytes});
-      text.resize(text.size() - block_bytes + count);
-    }
-  } catch (const IoError& error) {
-    throw IoError(path.string() + ": cannot read", error.number());
-  }
-  return parse(text, path.string());
+  return parse(read_file(path), path.string());
 }
 
 }  // namespace wiremill

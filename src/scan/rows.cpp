@@ -31,20 +31,6 @@ Schema schema_of(RowKind kind) {
   return schema;
 }
 
-std::string as_utf8(const std::string& path) {
-  if (is_utf8(path)) return path;
-  std::string text;
-  for (const u8 byte : path) {
-    if (byte < 0x80) {
-      text += static_cast<char>(byte);
-    } else {
-      text += "\\x00";
-      write_hex(&text[text.size() - 2], byte);
-    }
-  }
-  return text;
-}
-
 /// Fills one block with arrays, each on a cache line of its own.
 class Filler {
  public:

@@ -98,6 +98,20 @@ WIREMILL_HD_INLINE u64 key_from_root(u32 tier_index, const Tier& tier, u64 front
 
 WIREMILL_HD_INLINE u64 key_from_branch(u32 node, u8 byte) { return u64{node} << 8 | byte; }
 
+/// Bytes around a pattern that should match too, under a mask. It spares the host most false alarms of a
+/// signature with wildcards. Where it reaches beyond the text that is being searched, it is not tested.
+struct alignas(8) Guard {
+  struct alignas(16) Word {
+    u64 value;
+    u64 mask;
+  };
+
+  u32 first_word = 0;
+  u16 words = 0;
+  /// How far before the pattern it starts.
+  u16 before = 0;
+};
+
 struct Tables {
   std::array<Tier, max_tiers> tiers;
   u32 tier_count = 0;
@@ -113,6 +127,9 @@ struct Tables {
   const Node* nodes = nullptr;
   /// Lower-cased if case is ignored, and followed by padding for whole words.
   const u8* pattern_bytes = nullptr;
+  /// By pattern, or null.
+  const Guard* guards = nullptr;
+  const Guard::Word* guard_words = nullptr;
 
   [[nodiscard]] WIREMILL_HD_INLINE u32 first_slot(u64 key) const {
     return static_cast<u32>((key * 0x9e37'79b9'7f4a'7c15U >> 32) * edge_slots >> 32);

@@ -89,6 +89,17 @@ WIREMILL_HD_INLINE bool tail_matches(const Tables& tables, const Node& leaf, con
   return true;
 }
 
+WIREMILL_HD_INLINE bool guard_passes(const Tables& tables, u32 pattern, const Text& text, u32 start) {
+  if (tables.guards == nullptr) return true;
+  const Guard guard = tables.guards[pattern];
+  if (start < guard.before || start - guard.before + 8 * guard.words > text.size) return true;
+  for (u32 index = 0; index < guard.words; ++index) {
+    const Guard::Word word = tables.guard_words[guard.first_word + index];
+    if ((text.word_at(start - guard.before + 8 * index) & word.mask) != word.value) return false;
+  }
+  return true;
+}
+
 /// A walk from the span that starts at `at`, between two of its steps.
 struct alignas(16) Walker {
   u32 at;
@@ -116,7 +127,8 @@ WIREMILL_HD_INLINE void take_step(const Tables& tables, const Text& text, Walker
   const u32 place = walker.at + static_cast<u32>(here.offset);
   u64 key = no_key;
   if (here.pattern != Node::branch) {
-    if (place < text.owned && place + here.size <= text.size && tail_matches(tables, here, text, place))
+    if (place < text.owned && place + here.size <= text.size && tail_matches(tables, here, text, place) &&
+        guard_passes(tables, here.pattern, text, place))
       emit(make_hit(place, here.pattern));
   } else if (place < text.size) {
     const u8 byte = text.bytes[place];

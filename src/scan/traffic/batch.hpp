@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "capture/part.hpp"
-#include "scan/traffic/arena.hpp"
+#include "scan/arena.hpp"
 #include "scan/traffic/segment.hpp"
 
 namespace wiremill::scanning {

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "signature/clamav/offset.hpp"
+
+struct pcre2_real_code_8;
+
+namespace wiremill::signature::clamav {
+
+/// A regular expression with ClamAV's flags. Safe on any thread.
+class Regex {
+ public:
+  /// Throws FormatError.
+  Regex(std::string_view expression, std::string_view flags);
+
+  /// Up to `enough`. `start` is the offset's range. Throws FormatError if PCRE2 gives up.
+  [[nodiscard]] u64 count(Bytes file, Range start, u64 enough) const;
+
+ private:
+  std::shared_ptr<pcre2_real_code_8> code_;
+  /// Machine code is made only for those that are ever run.
+  mutable std::once_flag made_fast_;
+  bool counts_all_ = false;
+  bool rolls_ = false;
+  bool stays_inside_ = false;
+};
+
+}  // namespace wiremill::signature::clamav
