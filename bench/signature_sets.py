@@ -131,12 +131,14 @@ def vetted(
 ) -> list[str]:
     """As a vendor would, drop what also holds for other programs than its own. The scanned files play no part."""
     cutter = Cutter(count)
-    made = {f"cut{number}": make(cutter, f"cut{number}") for number in range(count * 3 // 2)}
-    holds = Counter(wiremill.scan(list(donors()), load(list(made.values())), raw=True)["rule"].to_pylist())
-    kept = [signature for name, signature in made.items() if holds[name] <= 1][:count]
-    if len(kept) < count:
-        raise SystemExit("this machine's programs are too much alike to cut signatures from")
-    return kept
+    kept: list[str] = []
+    for turn in range(20):
+        made = {name: make(cutter, name) for name in (f"cut{turn}_{number}" for number in range(count))}
+        holds = Counter(wiremill.scan(list(donors()), load(list(made.values())), raw=True)["rule"].to_pylist())
+        kept += [signature for name, signature in made.items() if holds[name] <= 1]
+        if len(kept) >= count:
+            return kept[:count]
+    raise SystemExit("this machine's programs are too much alike to cut signatures from")
 
 
 @cache

@@ -23,7 +23,8 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS
   bindings/matrices.cpp
   bindings/module.cpp
   bindings/output.cpp
-  bindings/scan.cpp bindings/signatures.cpp
+  bindings/scan.cpp
+  bindings/signatures.cpp
   bindings/tables.cpp)
 target_link_libraries(_core PRIVATE wiremill::wiremill)
 

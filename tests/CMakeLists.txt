@@ -18,7 +18,8 @@ add_executable(wiremill-tests
   names/names_test.cpp
   scan/inputs_test.cpp
   scan/matcher_test.cpp
-  scan/traffic_test.cpp)
+  scan/traffic_test.cpp
+  signature/signature_test.cpp)
 target_include_directories(wiremill-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(wiremill-tests PRIVATE wiremill_traffic GTest::gmock_main system::cctz)
 # What the tests exercise is optimised in the library; their own code is mostly macros.

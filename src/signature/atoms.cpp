@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <tuple>
 #include <utility>
 
 namespace wiremill::signature {
@@ -75,11 +77,6 @@ Atom best_atom(const Run& run) {
   return best;
 }
 
-std::span<const AtomHit> hits_of(std::span<const AtomHit> hits, u32 begin, u32 end) {
-  return {std::ranges::lower_bound(hits, begin, {}, &AtomHit::atom),
-          std::ranges::lower_bound(hits, end, {}, &AtomHit::atom)};
-}
-
 void AtomList::add(const Run& run, Atom atom) {
   for (const MaskedByte byte : std::span(run).subspan(atom.at, atom.size)) {
     const bool has_any_case = byte.mask != 0xff;
@@ -113,12 +110,45 @@ void AtomList::append(const AtomList& other) {
   ignores_case_ = ignores_case_ || other.ignores_case_;
 }
 
-std::unique_ptr<scanning::Automaton> AtomList::compile(ThreadPool& pool) const {
-  if (ends_.empty()) return nullptr;
+std::string_view AtomList::bytes_of(u32 atom) const {
+  return {bytes_.data() + (atom == 0 ? 0 : ends_[atom - 1]), bytes_.data() + ends_[atom]};
+}
+
+std::span<const scanning::Guard::Word> AtomList::guard_of(u32 atom) const {
+  return std::span(guards_.words).subspan(guards_.guards[atom].first_word, guards_.guards[atom].words);
+}
+
+std::string_view AtomList::guard_bytes_of(u32 atom) const {
+  return {reinterpret_cast<const char*>(guard_of(atom).data()), guard_of(atom).size_bytes()};
+}
+
+Filter AtomList::compile(ThreadPool& pool) const {
+  Filter filter{.earlier_twins = std::vector<u32>(size())};
+  if (ends_.empty()) return filter;
+  const auto key_of = [&](u32 atom) {
+    return std::tuple(guard_bytes_of(atom), guards_.guards[atom].before, bytes_of(atom));
+  };
   PatternList patterns;
-  for (std::size_t begin = 0; const std::size_t end : ends_)
-    patterns.add({bytes_.data() + std::exchange(begin, end), bytes_.data() + end});
-  return std::make_unique<scanning::Automaton>(pool, std::move(patterns), ignores_case_, guards_);
+  scanning::Guards guards;
+  guards.words.reserve(guards_.words.size());
+  // Each slot holds a pattern. The standard hash table would take longer than all else here.
+  std::vector<u32> slots(std::bit_ceil(2 * ends_.size()), Filter::none);
+  for (u32 atom = 0; atom < size(); ++atom) {
+    std::size_t slot = std::hash<std::string_view>()(guard_bytes_of(atom));
+    while (slots[slot &= slots.size() - 1] != Filter::none &&
+           key_of(filter.last_atoms[slots[slot]]) != key_of(atom))
+      ++slot;
+    if (slots[slot] == Filter::none) {
+      slots[slot] = static_cast<u32>(patterns.size());
+      patterns.add(bytes_of(atom));
+      guards.guards.emplace_back(guards_.guards[atom]).first_word = static_cast<u32>(guards.words.size());
+      guards.words.insert(guards.words.end(), guard_of(atom).begin(), guard_of(atom).end());
+      filter.last_atoms.push_back(Filter::none);
+    }
+    filter.earlier_twins[atom] = std::exchange(filter.last_atoms[slots[slot]], atom);
+  }
+  filter.automaton = std::make_unique<scanning::Automaton>(pool, std::move(patterns), ignores_case_, guards);
+  return filter;
 }
 
 }  // namespace wiremill::signature

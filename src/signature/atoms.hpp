@@ -43,21 +43,17 @@ struct Atom {
 /// Of size 0 if the run has no fixed byte.
 Atom best_atom(const Run& run);
 
-/// A place in a file that may hold an atom.
-struct AtomHit {
-  u32 atom;
-  /// The atom is so common here that later places are not listed.
-  bool and_beyond;
-  u64 at;
+/// Atoms that are equal, guards included, are one pattern of the matcher.
+struct Filter {
+  static constexpr u32 none = ~0U;
 
-  auto operator<=>(const AtomHit& other) const {
-    return std::pair(atom, at) <=> std::pair(other.atom, other.at);
-  }
-  bool operator==(const AtomHit&) const = default;
+  /// Null if there are no atoms.
+  std::unique_ptr<scanning::Automaton> automaton;
+  /// By pattern.
+  std::vector<u32> last_atoms;
+  /// By atom.
+  std::vector<u32> earlier_twins;
 };
-
-/// Those of the atoms from `begin` and before `end`, out of a sorted list.
-std::span<const AtomHit> hits_of(std::span<const AtomHit> hits, u32 begin, u32 end);
 
 /// Atoms, numbered from 0, each with the bytes around it as its guard.
 class AtomList {
@@ -67,10 +63,14 @@ class AtomList {
 
   [[nodiscard]] u32 size() const { return static_cast<u32>(ends_.size()); }
 
-  /// Null if there are none.
-  [[nodiscard]] std::unique_ptr<scanning::Automaton> compile(ThreadPool& pool) const;
+  [[nodiscard]] Filter compile(ThreadPool& pool) const;
 
  private:
+  [[nodiscard]] std::string_view bytes_of(u32 atom) const;
+  [[nodiscard]] std::span<const scanning::Guard::Word> guard_of(u32 atom) const;
+  /// With `before`, it tells atoms apart.
+  [[nodiscard]] std::string_view guard_bytes_of(u32 atom) const;
+
   std::string bytes_;
   std::vector<std::size_t> ends_;
   scanning::Guards guards_;

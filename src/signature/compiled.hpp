@@ -20,8 +20,7 @@ struct Compiled {
   std::optional<clamav::Database> database;
   std::optional<yara::RuleSet> rules;
   std::optional<yara::Judge> rule_judge;
-  /// Null if there are no atoms.
-  std::unique_ptr<scanning::Automaton> automaton;
+  Filter filter;
 };
 
 }  // namespace wiremill::signature

@@ -1,32 +1,84 @@
 #include "signature/hit_lists.hpp"
 
-#include <utility>
+#include <array>
+#include <bit>
 
 namespace wiremill::signature {
 
-u64 HitLists::add(const Batch& batch, const scanning::Found& found) {
+HitLists::HitLists(const Filter& filter, ThreadPool& pool, u32 listed_hits)
+    : filter_(filter),
+      pool_(pool),
+      listed_hits_(listed_hits),
+      lanes_(std::bit_floor(smaller(pool.threads(), 16U))) {}
+
+void HitLists::Lane::add(const scanning::Item& item, u32& latest, u32 pattern, u64 at, u32 listed_hits,
+                         std::size_t most_links) {
   constexpr u64 bytes_per_share = 16 << 20;
-  constexpr u64 most_held = 16 << 20;
-  lists_.resize(batch.subjects.size());
-  u64 count = 0;
-  found.locate(automaton_->patterns(), automaton_->longest(), [&](const scanning::Located& hit) {
-    ++count;
-    const scanning::Item& item = batch.items[hit.item];
-    Tally& tally = tallies_[hit.pattern];
-    if (const u64 stamp = first_stamp_ + item.input; tally.stamp != stamp) tally = {.stamp = stamp};
-    if (tally.has_flooded) return;
-    tally.has_flooded =
-        ++tally.count >= listed_hits_ * (1 + item.size / bytes_per_share) || ++held_ > most_held;
-    lists_[item.input].push_back({.atom = hit.pattern, .and_beyond = tally.has_flooded, .at = hit.at});
-  });
-  return count;
+  if (latest >= chains.size() || chains[latest].pattern != pattern || chains[latest].subject != item.input) {
+    latest = static_cast<u32>(chains.size());
+    chains.push_back({.subject = item.input, .pattern = pattern});
+  }
+  Chain& chain = chains[latest];
+  if (chain.floods) return;
+  links.push_back({.at = at, .previous = chain.last});
+  chain.last = static_cast<u32>(links.size() - 1);
+  chain.floods = ++chain.size >= listed_hits * (1 + item.size / bytes_per_share) || links.size() > most_links;
 }
 
-std::vector<std::vector<AtomHit>> HitLists::take(const Batch& batch) {
-  lists_.resize(batch.subjects.size());
-  first_stamp_ += batch.subjects.size();
-  held_ = 0;
-  return std::exchange(lists_, {});
+void HitLists::add(const Batch& batch, const scanning::Found& found) {
+  constexpr std::size_t most_links = 32 << 20;
+  constexpr std::size_t hits_worth_threads = 16 << 10;
+  const scanning::Automaton& automaton = *filter_.automaton;
+  const auto lane_mask = static_cast<u32>(lanes_.size() - 1);
+  const int lane_bits = std::popcount(lane_mask);
+  const auto sort_out = [&](std::size_t index, unsigned) {
+    constexpr std::size_t step = 1024;
+    Lane& lane = lanes_[index];
+    lane.latest_chains.resize((automaton.patterns().size() >> lane_bits) + 1);
+    std::array<scanning::Hit, step> own;
+    for (std::size_t first = 0; first < found.hits.size(); first += step) {
+      std::size_t count = 0;
+      for (const scanning::Hit hit : found.hits.subspan(first, smaller(step, found.hits.size() - first))) {
+        own[count] = hit;
+        count += (scanning::pattern_of(hit) & lane_mask) == index ? 1 : 0;
+      }
+      const scanning::Found share{.round = found.round, .at = found.at, .hits = std::span(own).first(count)};
+      share.locate(automaton.patterns(), automaton.longest(), [&](const scanning::Located& hit) {
+        lane.add(batch.items[hit.item], lane.latest_chains[hit.pattern >> lane_bits], hit.pattern, hit.at,
+                 listed_hits_, most_links >> lane_bits);
+      });
+    }
+  };
+  if (found.hits.size() >= hits_worth_threads) {
+    pool_.for_each(lanes_.size(), sort_out);
+  } else {
+    for (std::size_t lane = 0; lane < lanes_.size(); ++lane) sort_out(lane, 0);
+  }
+}
+
+std::vector<AtomHits> HitLists::of(std::size_t subject) const {
+  std::vector<AtomHits> hits;
+  for (const Lane& lane : lanes_) {
+    for (const Lane::Chain& chain :
+         std::ranges::equal_range(lane.chains, subject, {}, &Lane::Chain::subject)) {
+      for (u32 atom = filter_.last_atoms[chain.pattern]; atom != Filter::none;
+           atom = filter_.earlier_twins[atom])
+        hits.push_back({.atom = atom,
+                        .last = chain.last,
+                        .size = chain.size,
+                        .floods = chain.floods,
+                        .links = lane.links.data()});
+    }
+  }
+  std::ranges::sort(hits, {}, &AtomHits::atom);
+  return hits;
+}
+
+void HitLists::clear() {
+  for (Lane& lane : lanes_) {
+    lane.chains.clear();
+    lane.links.clear();
+  }
 }
 
 }  // namespace wiremill::signature

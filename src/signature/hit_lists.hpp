@@ -7,34 +7,45 @@
 
 namespace wiremill::signature {
 
-/// Sorts the hits of one batch after another out to its subjects. A flood of one atom is cut off, and marked.
+/// Sorts the hits of a batch out to its subjects. A flood of one atom is cut off, and marked.
 class HitLists {
  public:
-  HitLists(const scanning::Automaton* automaton, u32 listed_hits)
-      : automaton_(automaton),
-        listed_hits_(listed_hits),
-        tallies_(automaton != nullptr ? automaton->patterns().size() : 0) {}
+  HitLists(const Filter& filter, ThreadPool& pool, u32 listed_hits);
 
-  /// Returns how many lie within a subject.
-  u64 add(const Batch& batch, const scanning::Found& found);
+  void add(const Batch& batch, const scanning::Found& found);
 
-  /// By subject, each in the order of the file.
-  std::vector<std::vector<AtomHit>> take(const Batch& batch);
+  /// Sorted by atom, and valid until clear(). Safe on any thread.
+  [[nodiscard]] std::vector<AtomHits> of(std::size_t subject) const;
+
+  /// Before the next batch.
+  void clear();
 
  private:
-  struct Tally {
-    /// `count` is of the subject that has this stamp.
-    u64 stamp = 0;
-    u32 count = 0;
-    bool has_flooded = false;
+  /// One thread's share of the matcher's patterns.
+  struct alignas(cache_line_bytes) Lane {
+    /// Of one pattern in one subject.
+    struct Chain {
+      u32 subject;
+      u32 pattern;
+      u32 last = 0;
+      u32 size = 0;
+      bool floods = false;
+    };
+
+    void add(const scanning::Item& item, u32& latest, u32 pattern, u64 at, u32 listed_hits,
+             std::size_t most_links);
+
+    /// In the order of their subjects.
+    std::vector<Chain> chains;
+    std::vector<Link> links;
+    /// By pattern. It may be left from another subject or batch.
+    std::vector<u32> latest_chains;
   };
 
-  const scanning::Automaton* automaton_;
+  const Filter& filter_;
+  ThreadPool& pool_;
   u32 listed_hits_;
-  std::vector<Tally> tallies_;
-  std::vector<std::vector<AtomHit>> lists_;
-  u64 first_stamp_ = 1;
-  u64 held_ = 0;
+  std::vector<Lane> lanes_;
 };
 
 }  // namespace wiremill::signature

@@ -7,6 +7,7 @@
 
 #include "signature/archive.hpp"
 #include "signature/atoms.hpp"
+#include "signature/hits.hpp"
 #include "wiremill/error.hpp"
 
 namespace wiremill::signature {
@@ -36,8 +37,8 @@ struct RuleLabel {
 struct Trial {
   const Subject& subject;
   View view;
-  /// Sorted.
-  std::span<const AtomHit> hits;
+  /// By atom.
+  std::span<const AtomHits> hits;
 
   std::vector<RuleLabel> findings;
   /// The first reason why a rule could not be decided.

@@ -31,11 +31,11 @@ Sweep::Sweep(Context context, Signatures signatures, const std::vector<CaptureIn
       omissions_(inputs_),
       file_memory_(options.file_memory),
       batcher_(context_.resources(), inputs_, options, limits, omissions_, stopped_),
-      hits_(signatures_.compiled().automaton.get(), limits.listed_hits) {
+      hits_(signatures_.compiled().filter, context_.resources().pool, limits.listed_hits) {
   stats_.threads = context_.threads();
   stats_.signatures = signatures_.size();
   stats_.signatures_skipped = signatures_.skipped();
-  if (const auto& automaton = signatures_.compiled().automaton) {
+  if (const auto& automaton = signatures_.compiled().filter.automaton) {
     const scanning::Job job{.resources = context_.resources(),
                             .automaton = *automaton,
                             .limits = limits.search,
@@ -77,7 +77,8 @@ void Sweep::advance() {
     has_ended_ = !next_batch();
   } else if (const std::optional<scanning::Found> found = pipeline_->next()) {
     while (batches_.front().get() != found->round) judge_oldest();
-    stats_.filter_hits += hits_.add(*batches_.front(), *found);
+    stats_.filter_hits += found->hits.size();
+    hits_.add(*batches_.front(), *found);
     return;
   } else {
     has_ended_ = true;
@@ -91,7 +92,6 @@ void Sweep::advance() {
 void Sweep::judge_oldest() {
   const std::shared_ptr<const Batch> batch = std::move(batches_.front());
   batches_.pop_front();
-  std::vector<std::vector<AtomHit>> hits = hits_.take(*batch);
   // The largest go first, so that none is left to run alone at the end.
   std::vector<u32> order(batch->subjects.size());
   std::iota(order.begin(), order.end(), 0);
@@ -100,8 +100,7 @@ void Sweep::judge_oldest() {
   context_.resources().pool.for_each(order.size(), [&](std::size_t turn, unsigned) {
     if (stopped_.stop_requested()) throw Cancelled();
     const Subject& subject = *batch->subjects[order[turn]];
-    std::vector<AtomHit>& own = hits[order[turn]];
-    std::ranges::sort(own, std::less());
+    const std::vector<AtomHits> own = hits_.of(order[turn]);
     Trial trial{.subject = subject,
                 .view = {subject.content, *context_.resources().memory, file_memory_, stopped_},
                 .hits = own};
@@ -114,6 +113,7 @@ void Sweep::judge_oldest() {
       verdicts_[{subject.input, subject.number}] = {.member = subject.member,
                                                     .findings = std::move(trial.findings)};
   });
+  hits_.clear();
   stats_.bytes_scanned += batch->size;
   stats_.members +=
       std::ranges::count_if(batch->subjects, [](const auto& subject) { return subject->number != 0; });

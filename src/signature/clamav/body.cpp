@@ -116,8 +116,6 @@ Subsignature parse_subsignature(std::string_view text, Target target, std::span<
   return made;
 }
 
-bool has_atom(const Pattern& pattern) { return std::ranges::any_of(pattern.anchors, &Anchor::is_listed); }
-
 }  // namespace
 
 Body::Body(std::string_view line, Format format) {
@@ -195,6 +193,17 @@ void Body::list_anchors(bool weak_too) {
         std::ranges::max_element(pattern.anchors, {}, [](const Anchor& anchor) {
           return anchor.atom.bits;
         })->is_listed = true;
+      pattern.atoms = std::ranges::count_if(pattern.anchors, &Anchor::is_listed);
+    }
+  }
+}
+
+void Body::add_atoms(AtomList& atoms) const {
+  for (const Subsignature& subsignature : subsignatures) {
+    for (const Pattern& pattern : subsignature.forms()) {
+      for (const Anchor& anchor : pattern.anchors) {
+        if (anchor.is_listed) atoms.add(anchor.run, anchor.atom);
+      }
     }
   }
 }
@@ -205,7 +214,7 @@ Members Body::possible(Members with_hits) const {
     const auto& test = subsignatures[index].test;
     bool may_match = false;
     if (const auto* const forms = std::get_if<Forms>(&test)) {
-      may_match = (with_hits >> index & 1) != 0 || !std::ranges::all_of(*forms, has_atom);
+      may_match = (with_hits >> index & 1) != 0 || std::ranges::count(*forms, 0, &Pattern::atoms) != 0;
     } else if (const auto* const regex = std::get_if<TriggeredRegex>(&test)) {
       may_match = regex->trigger.may_hold(all);
     } else {

@@ -29,6 +29,12 @@ struct NumberTest {
 };
 
 struct Subsignature {
+  /// None unless it is a pattern.
+  [[nodiscard]] std::span<const Pattern> forms() const {
+    const auto* const all = std::get_if<Forms>(&test);
+    return all != nullptr ? *all : std::span<const Pattern>();
+  }
+
   Offset offset;
   std::variant<Forms, TriggeredRegex, NumberTest> test;
 };
@@ -39,18 +45,7 @@ struct Body {
   /// The same line always gives the same atoms. Throws FormatError or Skipped.
   Body(std::string_view line, Format format);
 
-  /// Calls visit(subsignature's index, anchor) for each atom, in their order.
-  template <class Visit>
-  void for_each_atom(Visit visit) const {
-    for (std::size_t index = 0; index < subsignatures.size(); ++index) {
-      const auto* const forms = std::get_if<Forms>(&subsignatures[index].test);
-      for (const Pattern& pattern : forms != nullptr ? std::span(*forms) : std::span<const Pattern>()) {
-        for (const Anchor& anchor : pattern.anchors) {
-          if (anchor.is_listed) visit(index, anchor);
-        }
-      }
-    }
-  }
+  void add_atoms(AtomList& atoms) const;
 
   /// The subsignatures that may match, if of those with atoms only these do.
   [[nodiscard]] Members possible(Members with_hits) const;

@@ -90,7 +90,7 @@ class Database::Chunk {
       const Body body(line, format);
       if (body.needs_no_hit()) always.push_back(static_cast<u32>(lines.size()));
       lines.push_back({.text = line, .format = format, .first_atom = atoms.size()});
-      body.for_each_atom([&](std::size_t, const Anchor& anchor) { atoms.add(anchor.run, anchor.atom); });
+      body.add_atoms(atoms);
     }
   }
 
@@ -168,7 +168,7 @@ void Database::judge(Trial& trial) const {
     return end_atom;
   };
   for (const u32 line : always_) test(line);
-  for (std::span<const AtomHit> hits = hits_of(trial.hits, 0, end_atom_); !hits.empty();) {
+  for (std::span<const AtomHits> hits = hits_of(trial.hits, 0, end_atom_); !hits.empty();) {
     const auto after = std::ranges::upper_bound(lines_, hits.front().atom, {}, &Line::first_atom);
     hits = hits_of(hits, test(after - lines_.begin() - 1), end_atom_);
   }

@@ -173,7 +173,8 @@ class Parser {
 };
 
 /// `distance` is from the group's start to the part's.
-void improve(Anchor& anchor, const Part& part, Range distance) {
+Anchor anchor_of(const Part& part, u32 first_part, Range distance) {
+  Anchor anchor{.first_part = first_part};
   for (auto step = part.steps.begin(); step != part.steps.end();) {
     // Choices of one length stay in the run as wildcards, so that its guard reaches across them.
     Run run;
@@ -191,6 +192,7 @@ void improve(Anchor& anchor, const Part& part, Range distance) {
       anchor.atom = atom;
     }
   }
+  return anchor;
 }
 
 }  // namespace
@@ -198,14 +200,14 @@ void improve(Anchor& anchor, const Part& part, Range distance) {
 Pattern::Pattern(std::string_view text, Modifiers modifiers)
     : parts(Parser(text, modifiers).parts()), modifiers(modifiers) {
   Range distance;
-  for (u32 index = 0; index < parts.size(); ++index) {
+  for (u32 index = 0, first_part = 0; index < parts.size(); ++index) {
     const Part& part = parts[index];
     distance = distance + part.gap;
     if (index == 0 || part.gap.most == unbounded) {
-      anchors.push_back({.first_part = index});
+      first_part = index;
       distance = {};
     }
-    improve(anchors.back(), part, distance);
+    anchors.push_back(anchor_of(part, first_part, distance));
     distance = distance + part.size;
   }
 }

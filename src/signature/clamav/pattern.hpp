@@ -63,14 +63,15 @@ struct Modifiers {
   bool is_full_word = false;
 };
 
-/// The rarest atom of a group of parts that only bounded gaps divide.
+/// A part's rarest atom.
 struct Anchor {
+  /// Of the group of parts that only bounded gaps divide.
   u32 first_part = 0;
   /// From that part's start to the atom.
   Range distance;
   Run run;
   Atom atom;
-  /// Whether the matcher looks for it. If not, the group is sought wherever it may start.
+  /// Whether the matcher looks for it. A group without such an anchor is sought wherever it may start.
   bool is_listed = false;
 };
 
@@ -79,8 +80,10 @@ struct Pattern {
   Pattern(std::string_view text, Modifiers modifiers);
 
   std::vector<Part> parts;
-  /// One for each group, in their order.
+  /// One for each part.
   std::vector<Anchor> anchors;
+  /// How many of them are listed.
+  u32 atoms = 0;
   Modifiers modifiers;
 };
 

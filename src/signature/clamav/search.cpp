@@ -203,15 +203,22 @@ class Front {
   Front(const Pattern& pattern, View& view, u64 enough)
       : pattern_(pattern), view_(view), enough_(enough), starts_(pattern.parts.size()) {}
 
-  void allow(const Anchor& anchor, Range start, std::span<const AtomHit> hits) {
+  /// `hits` are null if the group has no listed anchor.
+  void allow(const Anchor& anchor, Range start, const AtomHits* hits) {
     Starts& starts = starts_[anchor.first_part];
     if (anchor.first_part != 0) starts.floor = unbounded;
-    if (!anchor.is_listed) starts.add(start);
-    for (const AtomHit& hit : hits) {
-      if (hit.at < anchor.distance.least && !hit.and_beyond) continue;
-      starts.add({.least = larger(start.least, hit.at - smaller(hit.at, anchor.distance.most)),
-                  .most = smaller(start.most, hit.and_beyond ? unbounded : hit.at - anchor.distance.least)});
+    if (hits == nullptr) {
+      starts.add(start);
+      return;
     }
+    const Range distance = anchor.distance;
+    const std::vector<u64> places = hits->places();
+    const auto earliest = [&](u64 at) { return larger(start.least, at - smaller(at, distance.most)); };
+    for (const u64 at : places) {
+      if (at >= distance.least)
+        starts.add({.least = earliest(at), .most = smaller(start.most, at - distance.least)});
+    }
+    if (hits->floods) starts.add({.least = earliest(places.back()), .most = start.most});
   }
 
   Occurrences run() {
@@ -274,14 +281,23 @@ class Front {
 
 }  // namespace
 
-Occurrences search(const Pattern& pattern, Range start, std::span<const AtomHit> hits, u32 first_atom,
+Occurrences search(const Pattern& pattern, Range start, std::span<const AtomHits> hits, u32 first_atom,
                    u64 enough, View& view) {
+  if (!has_every_atom(pattern, hits, first_atom)) return {};
   Front front(pattern, view, enough);
-  for (const Anchor& anchor : pattern.anchors) {
-    const u32 end_atom = first_atom + (anchor.is_listed ? 1 : 0);
-    const std::span<const AtomHit> own = hits_of(hits, std::exchange(first_atom, end_atom), end_atom);
-    if (anchor.is_listed && own.empty()) return {};
-    front.allow(anchor, anchor.first_part == 0 ? start : Range{.most = unbounded}, own);
+  const AtomHits* next = hits_of(hits, first_atom, first_atom + 1).data();
+  for (auto anchor = pattern.anchors.begin(); anchor != pattern.anchors.end();) {
+    const Anchor* rarest = &*anchor;
+    const AtomHits* fewest = nullptr;
+    for (; anchor != pattern.anchors.end() && anchor->first_part == rarest->first_part; ++anchor) {
+      if (!anchor->is_listed) continue;
+      if (fewest == nullptr || next->size < fewest->size) {
+        rarest = &*anchor;
+        fewest = next;
+      }
+      ++next;
+    }
+    front.allow(*rarest, rarest->first_part == 0 ? start : Range{.most = unbounded}, fewest);
   }
   return front.run();
 }

@@ -44,15 +44,17 @@ bool passes(const NumberTest& test, u64 match, View& view) {
 
 class Evaluation {
  public:
-  Evaluation(const Body& body, std::span<const AtomHit> hits, u32 first_atom, TypedFile& file)
+  Evaluation(const Body& body, std::span<const AtomHits> hits, u32 first_atom, TypedFile& file)
       : body_(body), hits_(hits), file_(file), enough_(body.formula.enough()) {
-    body.for_each_atom([&](std::size_t index, const Anchor&) {
-      if ((with_atoms_ >> index & 1) == 0) first_atoms_[index] = first_atom;
-      with_atoms_ |= Members{1} << index;
-      with_hits_ |= Members{!hits_of(hits, first_atom, first_atom + 1).empty()} << index;
-      ++first_atom;
-    });
-    for (const Subsignature& subsignature : body.subsignatures) {
+    for (std::size_t index = 0; index < body.subsignatures.size(); ++index) {
+      const Subsignature& subsignature = body.subsignatures[index];
+      first_atoms_[index] = first_atom;
+      for (const Pattern& pattern : subsignature.forms()) {
+        with_atoms_ |= Members{pattern.atoms != 0} << index;
+        with_hits_ |= Members{has_every_atom(pattern, hits, first_atom)} << index;
+        first_atom += pattern.atoms;
+      }
+      lasts_[index] = counts_[index] = 0;
       if (const auto* const regex = std::get_if<TriggeredRegex>(&subsignature.test))
         enough_ = larger(enough_, regex->trigger.enough());
       if (std::holds_alternative<NumberTest>(subsignature.test)) enough_ = unbounded;
@@ -90,7 +92,7 @@ class Evaluation {
     u64 total = 0;
     for (u32 atom = first_atoms_[index]; const Pattern& pattern : std::get<Forms>(test)) {
       const Occurrences found = search(pattern, *start, hits_, atom, enough_, view);
-      atom += std::ranges::count_if(pattern.anchors, &Anchor::is_listed);
+      atom += pattern.atoms;
       total += found.count;
       lasts_[index] = larger(lasts_[index], found.last);
     }
@@ -98,14 +100,15 @@ class Evaluation {
   }
 
   const Body& body_;
-  std::span<const AtomHit> hits_;
+  std::span<const AtomHits> hits_;
   TypedFile& file_;
   u64 enough_;
   Members with_atoms_ = 0;
   Members with_hits_ = 0;
-  std::array<u32, max_subsignatures> first_atoms_{};
-  std::array<u64, max_subsignatures> lasts_{};
-  Counts counts_{};
+  // Set only as far as there are subsignatures: clearing them would cost more than most evaluations.
+  std::array<u32, max_subsignatures> first_atoms_;
+  std::array<u64, max_subsignatures> lasts_;
+  Counts counts_;
 };
 
 }  // namespace
@@ -121,7 +124,7 @@ const Program* TypedFile::program() {
   return program_ ? &*program_ : nullptr;
 }
 
-bool holds(const Body& body, std::span<const AtomHit> hits, u32 first_atom, TypedFile& file) {
+bool holds(const Body& body, std::span<const AtomHits> hits, u32 first_atom, TypedFile& file) {
   return Evaluation(body, hits, first_atom, file).run();
 }
 

@@ -23,6 +23,6 @@ class TypedFile {
 };
 
 /// `hits` are those of the body's atoms, which are numbered from `first_atom`.
-bool holds(const Body& body, std::span<const AtomHit> hits, u32 first_atom, TypedFile& file);
+bool holds(const Body& body, std::span<const AtomHits> hits, u32 first_atom, TypedFile& file);
 
 }  // namespace wiremill::signature::clamav

@@ -18,7 +18,7 @@ bool needs_whole_file(const Rule& rule) {
   return rule.needs_whole_file || std::ranges::any_of(rule.strings, &Sought::needs_whole_file);
 }
 
-bool may_occur(const Sought& string, std::span<const AtomHit> hits) {
+bool may_occur(const Sought& string, std::span<const AtomHits> hits) {
   return string.first_atom == string.end_atom || !hits_of(hits, string.first_atom, string.end_atom).empty();
 }
 
@@ -34,7 +34,7 @@ std::vector<Stretch> joined(std::vector<Stretch> stretches) {
 
 }  // namespace
 
-std::vector<u32> Judge::touched_by(std::span<const AtomHit> hits) const {
+std::vector<u32> Judge::touched_by(std::span<const AtomHits> hits) const {
   std::vector<u32> waiting;
   constexpr u32 no_end = ~0U;
   for (hits = hits_of(hits, set_.first_atom, no_end); !hits.empty();) {
@@ -97,9 +97,9 @@ std::vector<Stretch> Judge::stretches_for(std::span<const u32> closure, const Tr
         add_around(*string.place, string.longest);
         continue;
       }
-      for (const AtomHit& hit : hits_of(trial.hits, string.first_atom, string.end_atom)) {
-        if (hit.and_beyond) return whole;
-        add_around(hit.at, string.longest);
+      for (const AtomHits& hit : hits_of(trial.hits, string.first_atom, string.end_atom)) {
+        if (hit.floods) return whole;
+        for (const u64 at : hit.places()) add_around(at, string.longest);
       }
     }
   }

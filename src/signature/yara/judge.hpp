@@ -24,7 +24,7 @@ class Judge {
   };
 
   /// Sorted.
-  [[nodiscard]] std::vector<u32> touched_by(std::span<const AtomHit> hits) const;
+  [[nodiscard]] std::vector<u32> touched_by(std::span<const AtomHits> hits) const;
   [[nodiscard]] std::vector<u32> candidates(Trial& trial) const;
   [[nodiscard]] std::vector<Stretch> stretches_for(std::span<const u32> closure, const Trial& trial) const;
   [[nodiscard]] std::shared_ptr<const Group> group_of(const std::vector<u32>& chosen) const;
