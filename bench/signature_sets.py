@@ -134,7 +134,9 @@ def vetted(
     kept: list[str] = []
     for turn in range(20):
         made = {name: make(cutter, name) for name in (f"cut{turn}_{number}" for number in range(count))}
-        holds = Counter(wiremill.scan(list(donors()), load(list(made.values())), raw=True)["rule"].to_pylist())
+        holds = Counter(
+            wiremill.scan(list(donors()), load(list(made.values())), raw=True)["rule"].to_pylist()
+        )
         kept += [signature for name, signature in made.items() if holds[name] <= 1]
         if len(kept) >= count:
             return kept[:count]

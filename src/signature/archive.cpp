@@ -3,6 +3,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <charconv>
@@ -87,20 +88,53 @@ class Bundle final : public Archive {
       const bool is_file =
           archive_entry_filetype(entry) == AE_IFREG && archive_entry_hardlink(entry) == nullptr;
       if (!is_file && archive_entry_size(entry) == 0) continue;
-      is_encrypted_ = archive_entry_is_encrypted(entry) != 0;
+      member_ = {.is_encrypted = archive_entry_is_encrypted(entry) != 0,
+                 .claims_no_bytes = archive_entry_size_is_set(entry) != 0 && archive_entry_size(entry) == 0};
       const char* const name = archive_entry_pathname(entry);
       return name != nullptr ? name : "";
     }
   }
 
+  /// By blocks, because archive_read_data() drops the bytes that came before an error.
   std::size_t read(std::span<u8> into) override {
-    if (is_encrypted_) throw FormatError("it is encrypted");
-    const la_ssize_t count = archive_read_data(handle_.get(), into.data(), into.size());
-    if (count < 0) fail();
+    if (member_.is_encrypted) throw FormatError("it is encrypted");
+    while (member_.hole == 0 && member_.block.empty() && !member_.has_ended) read_block();
+    const auto count =
+        smaller<std::size_t>(into.size(), member_.hole != 0 ? member_.hole : member_.block.size());
+    if (member_.hole != 0) {
+      std::fill_n(into.begin(), count, 0);
+      member_.hole -= count;
+    } else {
+      std::copy_n(member_.block.begin(), count, into.begin());
+      member_.block = member_.block.subspan(count);
+    }
     return count;
   }
 
  private:
+  struct Member {
+    bool is_encrypted = false;
+    bool claims_no_bytes = false;
+    bool has_ended = false;
+    /// Zeros of a sparse file, which come before the block.
+    u64 hole = 0;
+    Bytes block;
+    i64 block_end = 0;
+  };
+
+  void read_block() {
+    const void* bytes = nullptr;
+    std::size_t size = 0;
+    la_int64_t at = member_.block_end;
+    const int status = archive_read_data_block(handle_.get(), &bytes, &size, &at);
+    // libarchive takes an empty LZMA stream for a damaged one.
+    if (status < ARCHIVE_OK && !(member_.claims_no_bytes && member_.block_end == 0)) fail();
+    member_.has_ended = status != ARCHIVE_OK;
+    member_.hole = larger<i64>(at - member_.block_end, 0);
+    member_.block = {static_cast<const u8*>(bytes), member_.has_ended ? 0 : size};
+    member_.block_end = at + std::ssize(member_.block);
+  }
+
   [[noreturn]] void fail() const {
     const char* const reason = archive_error_string(handle_.get());
     throw FormatError(std::string("cannot unpack: ") +
@@ -132,7 +166,7 @@ class Bundle final : public Archive {
   Content content_;
   i64 position_ = 0;
   std::vector<u8> buffer_;
-  bool is_encrypted_ = false;
+  Member member_;
   std::unique_ptr<archive, decltype(&archive_read_free)> handle_{archive_read_new(), archive_read_free};
 };
 

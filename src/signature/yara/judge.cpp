@@ -149,8 +149,14 @@ void Judge::judge(Trial& trial) const {
     trial.attempt([&] {
       const std::shared_ptr<const Group> group = group_of(chosen);
       const std::vector<Stretch> stretches = stretches_for(group->closure, trial);
-      for (const u32 rule : group->verifier.run(trial.view, stretches)) matched.insert(group->closure[rule]);
+      const Outcome outcome = group->verifier.run(trial.view, stretches);
       for (const Stretch stretch : stretches) trial.bytes_verified += stretch.end - stretch.begin;
+      for (const u32 rule : outcome.matched) matched.insert(group->closure[rule]);
+      for (const u32 rule : outcome.flooded) {
+        if (const u32 number = group->closure[rule]; !matched.contains(number))
+          throw FormatError("libyara counts only a million matches of a string of " +
+                            set_.rules[number].facts.name);
+      }
     });
   }
   for (const u32 rule : matched) {

@@ -220,10 +220,12 @@ class Blocks {
   YR_MEMORY_BLOCK block_{};
 };
 
-int note_match(YR_SCAN_CONTEXT* scanner, int message, void* rule, void* matched) {
+int note_message(YR_SCAN_CONTEXT* scanner, int message, void* subject, void* outcome) {
+  Outcome& own = *static_cast<Outcome*>(outcome);
   if (message == CALLBACK_MSG_RULE_MATCHING)
-    static_cast<std::vector<u32>*>(matched)->push_back(static_cast<YR_RULE*>(rule) -
-                                                       scanner->rules->rules_table);
+    own.matched.push_back(static_cast<YR_RULE*>(subject) - scanner->rules->rules_table);
+  if (message == CALLBACK_MSG_TOO_MANY_MATCHES)
+    own.flooded.push_back(static_cast<YR_STRING*>(subject)->rule_idx);
   return CALLBACK_CONTINUE;
 }
 
@@ -243,13 +245,12 @@ std::vector<RuleFacts> describe(std::span<const Text> texts, const Externals& ex
 Verifier::Verifier(std::span<const Text> texts, const Externals& externals, bool has_modules)
     : rules_(compacted(Compiler(externals).compile(texts).get())), has_modules_(has_modules) {}
 
-std::vector<u32> Verifier::run(View& view, std::span<const Stretch> stretches) const {
+Outcome Verifier::run(View& view, std::span<const Stretch> stretches) const {
   YR_SCANNER* scanner = nullptr;
   check(yr_scanner_create(rules_.get(), &scanner));
   const std::shared_ptr<YR_SCANNER> owner(scanner, yr_scanner_destroy);
-  std::vector<u32> matched;
-  matched.reserve(rules_->num_rules);
-  yr_scanner_set_callback(scanner, note_match, &matched);
+  Outcome outcome;
+  yr_scanner_set_callback(scanner, note_message, &outcome);
   // Its guard against faults would replace the process's signal handlers.
   yr_scanner_set_flags(scanner, SCAN_FLAGS_NO_TRYCATCH | SCAN_FLAGS_REPORT_RULES_MATCHING);
   // Running out of time is the only way in which a scan can be stopped.
@@ -260,7 +261,7 @@ std::vector<u32> Verifier::run(View& view, std::span<const Stretch> stretches) c
   if (view.stop().stop_requested()) throw Cancelled();
   if (blocks.failure) std::rethrow_exception(blocks.failure);
   check(error);
-  return matched;
+  return outcome;
 }
 
 }  // namespace signature::yara

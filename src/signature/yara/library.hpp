@@ -47,6 +47,14 @@ struct Stretch {
   auto operator<=>(const Stretch&) const = default;
 };
 
+/// Rules by their numbers.
+struct Outcome {
+  /// Without the private ones.
+  std::vector<u32> matched;
+  /// libyara has stopped counting one of their strings.
+  std::vector<u32> flooded;
+};
+
 /// Compiled rules. Safe on any thread.
 class Verifier {
  public:
@@ -54,8 +62,8 @@ class Verifier {
   Verifier(std::span<const Text> texts, const Externals& externals, bool has_modules);
 
   /// Looks for strings only in the stretches, which are sorted and apart; conditions see the whole file.
-  /// Returns the numbers of the rules that hold and are not private. Throws as the view does, or FormatError.
-  std::vector<u32> run(View& view, std::span<const Stretch> stretches) const;
+  /// Throws as the view does, or FormatError.
+  [[nodiscard]] Outcome run(View& view, std::span<const Stretch> stretches) const;
 
  private:
   std::shared_ptr<YR_RULES> rules_;
