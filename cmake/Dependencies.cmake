@@ -32,9 +32,8 @@ wiremill_find_library(cctz cctz/time_zone.h libcctz-dev)
 wiremill_find_library(hwy hwy/highway.h libhwy-dev)
 wiremill_find_library(yara yara.h libyara-dev)
 wiremill_find_library(pcre2-8 pcre2.h libpcre2-dev)
-# The shared libarchive brings 35 MB of XML and Unicode libraries, which its zip and tar readers never call.
+# The shared libarchive brings 35 MB of XML and Unicode libraries, which its tar reader never calls.
 wiremill_find_library(archive archive.h libarchive-dev libarchive.a)
-wiremill_find_library(nettle nettle/aes.h nettle-dev)
 wiremill_find_package(OpenSSL libssl-dev)
 wiremill_find_package(fmt libfmt-dev)
 wiremill_find_package(CLI11 libcli11-dev)
@@ -47,7 +46,5 @@ if(missing_packages)
   list(JOIN missing_packages " " missing_packages)
   message(FATAL_ERROR "Libraries are missing. On Debian or Ubuntu:\n  sudo apt-get install ${missing_packages}\n")
 endif()
-
-target_link_libraries(system::archive INTERFACE ZLIB::ZLIB BZip2::BZip2 LibLZMA::LibLZMA system::zstd system::nettle)
 
 include(${CMAKE_CURRENT_LIST_DIR}/Arrow.cmake)

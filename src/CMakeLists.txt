@@ -89,6 +89,8 @@ add_library(wiremill SHARED
   signature/hit_lists.cpp
   signature/signatures.cpp
   signature/sweep.cpp
+  signature/tar.cpp
+  signature/zip.cpp
   signature/clamav/body.cpp
   signature/clamav/database.cpp
   signature/clamav/digests.cpp

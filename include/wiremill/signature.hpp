@@ -18,9 +18,10 @@
 namespace wiremill {
 
 struct YaraSource {
-  /// A file, or a folder whose .yar and .yara files each get their own namespace.
+  /// A file, or a folder of .yar and .yara files.
   std::filesystem::path path;
-  std::string name_space = "default";
+  /// If empty: "default" for a file, and in a folder each file's path.
+  std::string name_space;
   /// The rules themselves. `path` then only serves messages and includes.
   std::optional<std::string> text;
 

@@ -18,8 +18,8 @@ class Archive {
  public:
   virtual ~Archive() = default;
 
-  /// Goes to the next member, and gives its name, or nothing at the end. Throws FormatError or IoError, after
-  /// which no later member can be reached.
+  /// Goes to the next member, and gives its name, or nothing at the end. Throws FormatError or IoError for a
+  /// damaged place; the next call goes on behind it.
   virtual std::optional<std::string> next() = 0;
 
   /// Reads at least one byte of that member, or none at its end. Throws FormatError or IoError.

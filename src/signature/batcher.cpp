@@ -74,7 +74,8 @@ std::shared_ptr<Batch> Batcher::next() {
       open_if_archive(lanes_[index], subject);
       const Content& content = subject->content;
       const u64 file_weight = limits_.batch_memory / (subject->number == 0 ? most_open_files : 4);
-      weight += least_bytes + (content.is_in_memory() ? content.size() : file_weight);
+      weight +=
+          least_bytes + subject->member.size() + (content.is_in_memory() ? content.size() : file_weight);
       found[index].push_back(subject);
     }
   });
@@ -148,20 +149,24 @@ std::shared_ptr<Subject> Batcher::open_input(Lane& lane, u32 input) {
 std::shared_ptr<Subject> Batcher::next_member(Lane& lane) {
   // So that empty members are not without number.
   constexpr u64 header_bytes = 512;
+  constexpr std::size_t most_name_bytes = 1024;
   const Lane::Level& level = lane.levels.back();
   const Subject& parent = *level.subject;
   std::optional<std::string> name;
-  std::ignore = or_omit(omissions_, parent, [&] { name = level.archive->next(); });
+  if (stop_.stop_requested()) throw Cancelled();
+  if (!or_omit(omissions_, parent, [&] { name = level.archive->next(); })) return nullptr;
   if (!name) {
     lane.levels.pop_back();
     return nullptr;
   }
+  if (name->size() > most_name_bytes)
+    name->replace(most_name_bytes / 2, name->size() - most_name_bytes, "...");
   auto subject =
       std::make_shared<Subject>(Subject{.input = parent.input,
                                         .number = lane.subjects++,
                                         .member = parent.number == 0 ? *name : parent.member + '!' + *name,
                                         .parent = level.subject});
-  lane.bytes_unpacked += header_bytes;
+  lane.bytes_unpacked += header_bytes + subject->member.size();
   gather(lane, *subject, *level.archive, lane.bytes_allowed);
   if (lane.bytes_unpacked > lane.bytes_allowed) {
     omissions_.add(*lane.levels.front().subject,

@@ -16,20 +16,22 @@ constexpr std::size_t head_bytes = 4096;
 
 class ContentSource final : public SequentialSource {
  public:
-  explicit ContentSource(Content content) : content_(std::move(content)) {}
+  ContentSource(Content content, u64 begin, u64 end)
+      : content_(std::move(content)), end_(smaller(end, content_.size())), position_(smaller(begin, end_)) {}
 
   [[nodiscard]] u64 stored_position() const override { return position_; }
 
  private:
   std::size_t produce(std::span<u8> into) override {
-    const auto count = smaller<std::size_t>(into.size(), content_.size() - position_);
+    const auto count = smaller<std::size_t>(into.size(), end_ - position_);
     content_.read(position_, into.first(count));
     position_ += count;
     return count;
   }
 
   Content content_;
-  u64 position_ = 0;
+  u64 end_;
+  u64 position_;
 };
 
 Descriptor nameless_file() {
@@ -75,7 +77,9 @@ Content Content::copied_to(scanning::Arena& arena) const {
   return {std::move(block), copy};
 }
 
-std::unique_ptr<ByteSource> Content::open() const { return std::make_unique<ContentSource>(*this); }
+std::unique_ptr<ByteSource> Content::open(u64 begin, u64 end) const {
+  return std::make_unique<ContentSource>(*this, begin, end);
+}
 
 void Spool::write(Bytes bytes) {
   if (file_.get() < 0 && held_.size() + bytes.size() <= most_in_memory_) {

@@ -21,6 +21,14 @@ inline std::string_view as_text(Bytes bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+/// Zero if the bytes end before it does.
+inline u64 number_in(Bytes bytes, std::size_t at, std::size_t size, bool is_big_endian) {
+  u64 value = 0;
+  for (std::size_t index = 0; index < size && at + size <= bytes.size(); ++index)
+    value = value << 8 | bytes[at + (is_big_endian ? index : size - 1 - index)];
+  return value;
+}
+
 /// Safe on any thread.
 class Content {
  public:
@@ -43,7 +51,7 @@ class Content {
   Bytes get(u64 at, u64 size, std::vector<u8>& buffer) const;
 
   [[nodiscard]] Content copied_to(scanning::Arena& arena) const;
-  [[nodiscard]] std::unique_ptr<ByteSource> open() const;
+  [[nodiscard]] std::unique_ptr<ByteSource> open(u64 begin, u64 end) const;
 
  private:
   const RandomAccess* file_ = nullptr;

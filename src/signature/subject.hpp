@@ -45,15 +45,17 @@ struct Trial {
   std::string doubt;
   u64 bytes_verified = 0;
 
-  /// Runs one rule's test. If that fails, the others go on.
+  /// Runs one rule's test. If that fails, it says so, and the others go on.
   template <class Test>
-  void attempt(const Test& test) {
+  bool attempt(const Test& test) {
     try {
       test();
+      return true;
     } catch (const Cancelled&) {
       throw;
     } catch (const Error& error) {
       if (doubt.empty()) doubt = error.what();
+      return false;
     }
   }
 };

@@ -145,9 +145,10 @@ TEST_P(Judging, AFileBeyondTheMemoryIsNamedAndOtherRulesStillRun) {
   limits.most_file_bytes_in_memory = 0;
   options.file_memory = 10'000;
   add_yara(R"(import "hash" rule whole { condition: hash.md5(0, filesize) != "" }
+              rule small { condition: uint8(filesize - 1) == 116 }
               rule near { strings: $a = "amberlight" condition: $a })");
   EXPECT_THAT(findings({Bytes(20'000, '.') + "amberlight", Bytes(9000, '.')}),
-              ElementsAre("0:near", "1:whole"));
+              ElementsAre("0:small", "0:near", "1:whole"));
   ASSERT_EQ(stats.input.damage.size(), 1);
   EXPECT_THAT(stats.input.damage[0].message(),
               HasSubstr("0: not scanned whole: a rule must see all 20010 bytes"));

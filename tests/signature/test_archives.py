@@ -44,9 +44,7 @@ def judge(scan):
     return run
 
 
-@pytest.mark.parametrize(
-    "method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA]
-)
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2])
 def test_zip(judge, method):
     content = zipped({"folder/": b"", "empty": b"", "folder/süß": MARK, "=1+1": MARK}, method)
     assert judge(content)[0] == ["folder/süß", "'=1+1"]
@@ -84,7 +82,9 @@ def test_a_large_member_on_standard_input(scan):
 
 
 def test_a_sparse_member_keeps_its_holes(scan):
-    (scan.folder / "a.yar").write_text('rule r { strings: $a = "amberlight" condition: $a at 500005 and filesize == 900000 }')
+    (scan.folder / "a.yar").write_text(
+        'rule r { strings: $a = "amberlight" condition: $a at 500005 and filesize == 900000 }'
+    )
     with (scan.folder / "sparse").open("wb") as file:
         file.truncate(900_000)
         file.seek(500_000)
@@ -115,6 +115,54 @@ def test_damage_is_named_and_what_came_before_it_is_scanned(judge):
         found, said = judge(whole[:50_000], status=3)
         assert [name.removeprefix("file.tar!") for name in found] == ["first", "second"]
         assert "second: not scanned whole" in said
+
+
+def changed(content, at, replacement):
+    return content[:at] + replacement + content[at + len(replacement) :]
+
+
+def test_nothing_in_a_zips_headers_hides_a_member(judge):
+    content = zipped({"mark": MARK})
+    entry = content.index(b"PK\1\2")
+    as_link = changed(content, entry + 40, (0o120777).to_bytes(2, "little"))
+    without_sizes = changed(changed(content, 14, bytes(12)), entry + 16, bytes(12))
+    for hidden in (
+        as_link,
+        without_sizes,
+        b"PK\7\b" + content,
+        content + zipped({"a": b""}),
+        zipped({"a": b""}) + content,
+    ):
+        assert judge(hidden)[0] == ["mark"]
+    assert judge(zipped({"mark/": MARK}))[0] == ["mark/"]
+
+
+def test_zips_that_were_streamed_or_have_64_bits(judge):
+    class Pipe(io.BytesIO):
+        def seek(self, *_):
+            raise OSError
+
+    for out in (Pipe(), io.BytesIO()):
+        with zipfile.ZipFile(out, "w") as archive:
+            with archive.open("inner.zip", "w", force_zip64=True) as member:
+                member.write(zipped({"a": MARK}))
+            for number in range(66_000):
+                archive.writestr(str(number), MARK if number == 65_999 else b"")
+        assert judge(out.getvalue())[0] == ["inner.zip!a", "65999"]
+
+
+def test_members_behind_a_damaged_header_are_scanned(judge):
+    members = {"first": MARK, "second": MARK, "third": MARK}
+    assert judge(changed(tarred(members), 1, b"?"), status=3)[0] == ["second", "third"]
+    for content in (zipped(members), tarred(members)):
+        at = content.index(b"second") - (28 if content.startswith(b"PK") else 0)
+        assert judge(changed(content, at, b"?"), status=3)[0] == ["first", "third"]
+
+
+def test_names_are_cut_and_text_is_no_archive(judge):
+    assert judge(zipped({"n" * 60_000: MARK}))[0] == ["n" * 512 + "..." + "n" * 512]
+    assert judge(b"BZh is how bzip2 starts")[0] == []
+    assert "method 14 is not unpacked" in judge(zipped({"a": MARK}, zipfile.ZIP_LZMA), status=3)[1]
 
 
 def test_an_encrypted_member_is_named_and_the_next_is_scanned(judge):

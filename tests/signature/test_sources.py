@@ -111,6 +111,12 @@ def test_a_malformed_signature_is_named_with_its_line(findings, ending, line, me
     [
         ("a.cvd", container(1, {"a.ndb": "\nbad"}), 1, "a.cvd!a.ndb:2: "),
         ("a.cvd", container(1, {"a.ndb": f"s:0:*:{AMBER}"})[:-9], 1, "cut short"),
+        (
+            "a.cud",
+            container(1, {"a.info": f"a.ndb:1:{'0' * 64}", "a.ndb": f"s:0:*:{AMBER}"}),
+            1,
+            "its checksum",
+        ),
         ("a.cvd", b"<html>", 1, "lacks ClamAV's header"),
         ("a.ndb", f"s:0:*:{AMBER}".encode("utf-16"), 1, "UTF-16"),
         (
@@ -183,6 +189,41 @@ def test_each_file_of_a_folder_is_a_namespace(findings):
         "rules/a.yar",
         "rules/deep/b.yara",
     ]
+
+
+def test_a_file_that_a_folders_index_includes_is_read_once(findings):
+    files = {
+        "rules/index.yar": 'include "./a.yar"\ninclude "b.yar"',
+        "rules/a.yar": "rule A { condition: true }",
+        "rules/b.yar": "rule B { condition: A }",
+    }
+    assert [(row["namespace"], row["rule"]) for row in findings(files, "--yara", "own:rules")[0]] == [
+        ("own", "A"),
+        ("own", "B"),
+    ]
+
+
+def test_loose_spellings_that_clamav_accepts(findings):
+    logical = [
+        f"Octal;Target:0;0&1;{AMBER};0(>>012#ib1#=040)",
+        f"Semicolon;Target:0;0==1&1;{AMBER};0/ambe[r;]/",
+    ]
+    files = {"a.ndb": f"Colon:0:*:616e{{-}}{AMBER}:", "a.ldb": "\n".join(logical)}
+    assert rules_of(findings(files, "--clamav", "a.ndb", "--clamav", "a.ldb")[0]) == [
+        "Colon",
+        "Octal",
+        "Semicolon",
+    ]
+
+
+def test_a_regular_expression_is_followed_through_a_long_file_or_given_up(findings):
+    files = {
+        "sample": b"amberlight" + b"." * 12_275 + b"late" * 9000,
+        "a.ldb": f"Late;Target:0;0&1=9000;{AMBER};0/late/g",
+    }
+    assert rules_of(findings(files, "--clamav", "a.ldb")[0]) == ["Late"]
+    files = {"a.ldb": f"Slow;Target:0;0&1;{AMBER};0/(\\.|\\.\\.)+\\d/"}
+    assert "a regular expression gave up" in findings(files, "--clamav", "a.ldb", status=3).stderr
 
 
 def test_a_condition_too_deep_to_read_still_gets_its_verdict(findings):

@@ -122,7 +122,7 @@ def fact(chance, names, earlier):
         "any of them", "all of them", "none of them", f"{count} of them", f"{count} of ($s*)", "50% of them",
         "any of them in (0..300)", f"2 of (${name}, ${name})", "for any of them : ($ at 0)", "for all of them : (# < 2)",
         f"for {count} of ($s*) : (@ > 10 and ! > 3)", f"for any i in (1..#{name}) : (@{name}[i] > 700)",
-        f"for all i in (1..#{name}) : (@{name}[i] > 700)",
+        "for 2 of them : (#)", "for all of them : (! or false)", f"for all i in (1..#{name}) : (@{name}[i] > 700)",
     ]  # fmt: skip
     on_file = [
         "filesize < 1KB", "filesize \\ 2 % 3 == 1", "uint16(0) == 0x5A4D", "uint32be(0) == 0x7f454c46", "int8(3) - 1 < 0",

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
+#include <cstdlib>
 
 #include "signature/clamav/fields.hpp"
 
@@ -39,26 +39,43 @@ std::optional<Packing> parse_container(std::string_view type) {
   throw Skipped("other_container");
 }
 
-/// Decimal, or hex after 0x.
+/// As in C.
 i64 parse_integer(std::string_view text) {
-  const bool is_hex = text.starts_with("0x");
-  i64 value = 0;
-  const auto [end, error] =
-      std::from_chars(text.begin() + (is_hex ? 2 : 0), text.end(), value, is_hex ? 16 : 10);
-  if (error != std::errc() || end != text.end()) throw FormatError(quoted(text) + " is not a number");
+  const std::string digits(text);
+  char* end = nullptr;
+  const i64 value = std::strtoll(digits.c_str(), &end, 0);
+  if (digits.empty() || *end != '\0') throw FormatError(quoted(text) + " is not a number");
   return value;
+}
+
+/// A semicolon within a subsignature's regular expression divides nothing.
+std::vector<std::string_view> split_logical(std::string_view line) {
+  constexpr std::size_t first_subsignature = 3;
+  std::vector<std::string_view> fields;
+  bool is_in_regex = false;
+  std::size_t begin = 0;
+  for (std::size_t at = 0; (at = line.find_first_of(";/", at)) != npos; ++at) {
+    if (line[at] == '/') {
+      is_in_regex = is_in_regex != (fields.size() >= first_subsignature && line[at - 1] != '\\');
+    } else if (!is_in_regex) {
+      fields.push_back(line.substr(begin, at - begin));
+      begin = at + 1;
+    }
+  }
+  fields.push_back(line.substr(begin));
+  return fields;
 }
 
 NumberTest parse_number_test(std::string_view text) {
   const std::size_t open = text.find('(');
   const std::vector<std::string_view> fields = split(text.substr(open + 1, text.size() - open - 2), '#');
-  if (open == npos || !text.ends_with(')') || fields.size() != 3 || fields[1].size() < 2 ||
-      (!fields[0].starts_with(">>") && !fields[0].starts_with("<<")))
+  if (open == npos || !text.ends_with(')') || fields.size() != 3 || fields[1].size() < 2)
     throw FormatError(quoted(text) + " is not a number test");
   if (!fields[1].starts_with('i')) throw Skipped("number_as_text");
-  const i64 distance = parse_integer(fields[0].substr(2));
+  const i64 distance =
+      parse_integer(fields[0].substr(smaller(fields[0].find_first_not_of("<>"), fields[0].size())));
   NumberTest test{.subsignature = number_of(text.substr(0, open)),
-                  .distance = fields[0].front() == '>' ? distance : -distance,
+                  .distance = fields[0].starts_with('<') ? -distance : distance,
                   .bytes = static_cast<u64>(fields[1].back() - '0'),
                   .is_big_endian = fields[1][1] != 'l'};
   if (test.bytes > 8 || !std::has_single_bit(test.bytes) || distance < 0 || distance > i64{1} << 40)
@@ -119,7 +136,8 @@ Subsignature parse_subsignature(std::string_view text, Target target, std::span<
 }  // namespace
 
 Body::Body(std::string_view line, Format format) {
-  const std::vector<std::string_view> fields = split(line, "=:;"[static_cast<u8>(format)]);
+  const std::vector<std::string_view> fields =
+      format == Format::ldb ? split_logical(line) : split(line, format == Format::db ? '=' : ':');
   name = fields.front();
   if (name.empty()) throw FormatError("the signature has no name");
   if (format == Format::ldb) {

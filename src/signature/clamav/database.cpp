@@ -37,7 +37,8 @@ class IgnoreList {
 
   void refuse(std::string_view name, std::string_view line) const {
     for (auto [entry, end] = names_.equal_range(name); entry != end; ++entry) {
-      if (entry->second.empty() || entry->second == md5_of(line)) throw Skipped("on_ignore_list");
+      if (entry->second.empty() || entry->second == digest_of(Algorithm::md5, line))
+        throw Skipped("on_ignore_list");
     }
   }
 

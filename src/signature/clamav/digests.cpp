@@ -50,8 +50,8 @@ std::string digest_of(Algorithm algorithm, View& view, u64 at, u64 size) {
   return hasher.digits();
 }
 
-std::string md5_of(std::string_view text) {
-  Hasher hasher(Algorithm::md5);
+std::string digest_of(Algorithm algorithm, std::string_view text) {
+  Hasher hasher(algorithm);
   hasher.add(text);
   return hasher.digits();
 }

@@ -12,7 +12,7 @@ enum class Algorithm : u8 { md5, sha1, sha256 };
 
 /// Of a stretch, in lower-case hex.
 std::string digest_of(Algorithm algorithm, View& view, u64 at, u64 size);
-std::string md5_of(std::string_view text);
+std::string digest_of(Algorithm algorithm, std::string_view text);
 
 /// One line of a list of digests. The line must outlive it.
 struct Digest {

@@ -55,6 +55,7 @@ inline void require_level(u64 least, u64 most = engine_level) {
 
 /// For the optional fields that end a line.
 inline void require_levels(std::span<const std::string_view> fields) {
+  while (!fields.empty() && fields.back().empty()) fields = fields.first(fields.size() - 1);
   if (fields.size() > 2) throw FormatError("it has too many fields");
   if (!fields.empty())
     require_level(number_of(fields[0]), fields.size() == 2 ? number_of(fields[1]) : engine_level);

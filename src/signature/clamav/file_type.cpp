@@ -18,10 +18,7 @@ class Header {
   }
 
   [[nodiscard]] u64 number(std::size_t at, std::size_t size) const {
-    u64 value = 0;
-    for (std::size_t index = 0; index < size && at + size <= bytes_.size(); ++index)
-      value = value << 8 | bytes_[at + (is_big_endian_ ? index : size - 1 - index)];
-    return value;
+    return number_in(bytes_, at, size, is_big_endian_);
   }
 
   bool is_whole;
@@ -131,7 +128,7 @@ Target target_of(Bytes head) {
       {"\xcf\xfa\xed\xfe", Target::mach_o},
       {"\xfe\xed\xfa\xce", Target::mach_o},
       {"\xfe\xed\xfa\xcf", Target::mach_o},
-      {"%PDF-", Target::pdf},
+      {"\0\0\0\fjP  \r\n\x87\n"sv, Target::image},
       {"CWS", Target::flash},
       {"FWS", Target::flash},
       {"ZWS", Target::flash},
@@ -143,7 +140,8 @@ Target target_of(Bytes head) {
   for (const auto& [magic, target] : magics) {
     if (start.starts_with(magic)) return target;
   }
-  return Target::any;
+  // Readers accept a PDF with something before it.
+  return start.find("%PDF-") != std::string_view::npos ? Target::pdf : Target::any;
 }
 
 std::optional<Program> read_program(View& view) {

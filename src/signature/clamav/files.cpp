@@ -5,6 +5,7 @@
 #include <iterator>
 
 #include "signature/archive.hpp"
+#include "signature/clamav/digests.hpp"
 #include "signature/clamav/fields.hpp"
 #include "signature/folder.hpp"
 
@@ -61,6 +62,17 @@ std::string read_member(Archive& archive, std::size_t& room) {
 
 Bytes bytes_of(std::string_view text) { return {reinterpret_cast<const u8*>(text.data()), text.size()}; }
 
+/// Its lines are "name:size:SHA-256".
+void check_against(std::string_view manifest, const std::vector<DatabaseFile>& files) {
+  for (const std::string_view line : split(manifest, '\n')) {
+    const std::vector<std::string_view> fields = split(trimmed(line), ':');
+    if (fields.size() != 3 || ending_of(fields[0]) == nullptr) continue;
+    const auto file = std::ranges::find(files, fields[0], &DatabaseFile::name);
+    if (file == files.end() || digest_of(Algorithm::sha256, file->text) != lower_case(fields[2]))
+      throw FormatError(quoted(fields[0]) + " is missing, or differs from its checksum");
+  }
+}
+
 std::vector<DatabaseFile> unpack(const fs::path& path) {
   constexpr std::size_t header_bytes = 512;
   std::size_t room = std::size_t{4} << 30;
@@ -75,13 +87,17 @@ std::vector<DatabaseFile> unpack(const fs::path& path) {
     }
     std::vector<DatabaseFile> files;
     const std::unique_ptr<Archive> archive = open_archive({nullptr, bytes_of(tar)}, Packing::tar, "");
+    std::string manifest;
     while (const std::optional<std::string> name = archive->next()) {
+      if (has_ending(*name, " .info ")) manifest = read_member(*archive, room);
       if (const Ending* const ending = ending_of(*name))
-        files.push_back({.name = path.string() + '!' + *name,
+        files.push_back({.name = *name,
                          .kind = ending->kind,
                          .reason = ending->reason,
                          .text = read_member(*archive, room)});
     }
+    check_against(manifest, files);
+    for (DatabaseFile& file : files) file.name = path.string() + '!' + file.name;
     return files;
   } catch (const FormatError& error) {
     throw FormatError(path.string() + ": " + error.what());

@@ -66,6 +66,7 @@ void Formula::add_test(Node& node, std::string_view text) {
   if (text.empty()) return;
   if (text.find_first_of("=<>") != 0) throw FormatError(quoted(text) + " is not a test of a count");
   if (node.test != 0) throw Skipped("count_of_a_count");
+  if (text.starts_with("==")) text.remove_prefix(1);
   const std::size_t comma = smaller(text.find(','), text.size());
   node.test = text.front();
   node.count = number_of(text.substr(1, comma - 1));

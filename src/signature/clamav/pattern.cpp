@@ -49,8 +49,7 @@ class Parser {
     if (end == std::string_view::npos) fail("a bracket is not closed");
     const std::string_view inside = rest_.substr(1, end - 1);
     const std::size_t dash = inside.find('-');
-    if (dash == std::string_view::npos || inside.size() == 1)
-      return {.least = number_of(inside), .most = number_of(inside)};
+    if (dash == std::string_view::npos) return {.least = number_of(inside), .most = number_of(inside)};
     return {.least = dash == 0 ? 0 : number_of(inside.substr(0, dash)),
             .most = dash + 1 == inside.size() ? unbounded : number_of(inside.substr(dash + 1))};
   }

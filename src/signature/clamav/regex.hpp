@@ -15,14 +15,15 @@ class Regex {
   /// Throws FormatError.
   Regex(std::string_view expression, std::string_view flags);
 
-  /// Up to `enough`. `start` is the offset's range. Throws FormatError if PCRE2 gives up.
-  [[nodiscard]] u64 count(Bytes file, Range start, u64 enough) const;
+  /// Up to `enough`. `start` is the offset's range. Throws Cancelled, or FormatError if it takes too long.
+  [[nodiscard]] u64 count(View& view, Range start, u64 enough) const;
 
  private:
   std::shared_ptr<pcre2_real_code_8> code_;
   /// Machine code is made only for those that are ever run.
   mutable std::once_flag made_fast_;
   bool counts_all_ = false;
+  bool is_anchored_ = false;
   bool rolls_ = false;
   bool stays_inside_ = false;
 };

@@ -32,9 +32,7 @@ bool passes(const NumberTest& test, u64 match, View& view) {
   const i64 at = static_cast<i64>(match) + test.distance;
   const Bytes bytes = at < 0 ? Bytes() : view.get(at, test.bytes);
   if (bytes.size() != test.bytes) return false;
-  u64 value = 0;
-  for (std::size_t index = 0; index < bytes.size(); ++index)
-    value = value << 8 | bytes[test.is_big_endian ? index : bytes.size() - 1 - index];
+  const u64 value = number_in(bytes, 0, bytes.size(), test.is_big_endian);
   return std::ranges::all_of(test.tests, [number = static_cast<i64>(value)](std::pair<char, i64> comparison) {
     const auto [sign, bound] = comparison;
     return (sign == '<' && number < bound) || (sign == '>' && number > bound) ||
@@ -85,7 +83,7 @@ class Evaluation {
         offset.resolve(view.size(), offset.needs_program() ? file_.program() : nullptr);
     if (!start) return 0;
     if (const auto* const regex = std::get_if<TriggeredRegex>(&test))
-      return regex->trigger.holds(counts_) ? regex->regex->count(view.whole(), *start, enough_) : 0;
+      return regex->trigger.holds(counts_) ? regex->regex->count(view, *start, enough_) : 0;
     if (const auto* const number = std::get_if<NumberTest>(&test))
       return counts_[number->subsignature] != 0 && passes(*number, lasts_[number->subsignature], view) ? 1
                                                                                                        : 0;

@@ -41,9 +41,7 @@ Value read(const Node& node, Value at, View* file) {
   if (at.state != State::number || file == nullptr) return unless(at.state == State::nothing);
   const Bytes bytes = at.number < 0 ? Bytes() : file->get(at.number, node.index);
   if (bytes.size() != node.index) return Value::nothing();
-  i64 number = 0;
-  for (std::size_t index = 0; index < bytes.size(); ++index)
-    number = number << 8 | bytes[node.is_big_endian ? index : bytes.size() - 1 - index];
+  const auto number = static_cast<i64>(number_in(bytes, 0, bytes.size(), node.is_big_endian));
   const i64 sign = node.is_signed ? i64{1} << (8 * node.index - 1) : 0;
   return Value::of((number ^ sign) - sign);
 }

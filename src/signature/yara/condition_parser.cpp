@@ -73,6 +73,12 @@ std::optional<Node> read_of(Token word) {
 }
 
 // NOLINTBEGIN(misc-no-recursion): Deeper limits the depth.
+bool is_zero_or_one(const Node& node) {
+  if (node.kind == Kind::any) return std::ranges::all_of(node.operands, is_zero_or_one);
+  return node.kind == Kind::string || node.kind == Kind::all || node.kind == Kind::negation ||
+         node.kind >= Kind::equal;
+}
+
 class Parser {
  public:
   Parser(std::span<const Token> tokens, const Names& names) : tokens_(tokens), names_(names) {}
@@ -225,6 +231,10 @@ class Parser {
         node.operands.push_back(body());
       }
       own_string_ = outer;
+      if (std::all_of(node.operands.begin() + 1, node.operands.end(), is_zero_or_one)) return node;
+      // libyara adds up what the body gives, so one string may count for many.
+      if (node.kind == Kind::all_of) node.operands.front() = constant(1);
+      node.kind = Kind::loop;
       return node;
     }
     const std::size_t outer = variables_.size();

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <iterator>
-#include <set>
 
 namespace wiremill::signature::yara {
 namespace {
@@ -126,6 +125,18 @@ std::shared_ptr<const Judge::Group> Judge::group_of(const std::vector<u32>& chos
   return groups_.try_emplace(chosen, std::move(group)).first->second;
 }
 
+void Judge::verify(const std::vector<u32>& chosen, Trial& trial, std::set<u32>& matched) const {
+  const std::shared_ptr<const Group> group = group_of(chosen);
+  const std::vector<Stretch> stretches = stretches_for(group->closure, trial);
+  const Outcome outcome = group->verifier.run(trial.view, stretches);
+  for (const Stretch stretch : stretches) trial.bytes_verified += stretch.end - stretch.begin;
+  for (const u32 rule : outcome.matched) matched.insert(group->closure[rule]);
+  for (const u32 rule : outcome.flooded) {
+    if (const u32 number = group->closure[rule]; !matched.contains(number) && trial.doubt.empty())
+      trial.doubt = "libyara counts only a million matches of a string of " + set_.rules[number].facts.name;
+  }
+}
+
 /// A rule that its hits have brought up is compiled alone, since files share few combinations of these. Those
 /// that come up without a hit, and those that read the whole file, are worth a pass together.
 void Judge::judge(Trial& trial) const {
@@ -145,19 +156,10 @@ void Judge::judge(Trial& trial) const {
   }
   std::set<u32> matched;
   for (const std::vector<u32>& chosen : groups) {
-    if (chosen.empty()) continue;
-    trial.attempt([&] {
-      const std::shared_ptr<const Group> group = group_of(chosen);
-      const std::vector<Stretch> stretches = stretches_for(group->closure, trial);
-      const Outcome outcome = group->verifier.run(trial.view, stretches);
-      for (const Stretch stretch : stretches) trial.bytes_verified += stretch.end - stretch.begin;
-      for (const u32 rule : outcome.matched) matched.insert(group->closure[rule]);
-      for (const u32 rule : outcome.flooded) {
-        if (const u32 number = group->closure[rule]; !matched.contains(number))
-          throw FormatError("libyara counts only a million matches of a string of " +
-                            set_.rules[number].facts.name);
-      }
-    });
+    if (chosen.empty() || trial.attempt([&] { verify(chosen, trial, matched); }) || chosen.size() == 1)
+      continue;
+    // One rule's failure must not leave the others undecided.
+    for (const u32 rule : chosen) trial.attempt([&] { verify({rule}, trial, matched); });
   }
   for (const u32 rule : matched) {
     const RuleFacts& facts = set_.rules[rule].facts;

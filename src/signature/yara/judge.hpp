@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "signature/subject.hpp"
 #include "signature/yara/rule_set.hpp"
@@ -28,6 +29,7 @@ class Judge {
   [[nodiscard]] std::vector<u32> candidates(Trial& trial) const;
   [[nodiscard]] std::vector<Stretch> stretches_for(std::span<const u32> closure, const Trial& trial) const;
   [[nodiscard]] std::shared_ptr<const Group> group_of(const std::vector<u32>& chosen) const;
+  void verify(const std::vector<u32>& chosen, Trial& trial, std::set<u32>& matched) const;
 
   const RuleSet& set_;
   mutable std::mutex mutex_;

@@ -81,6 +81,8 @@ class Compiler {
     std::string& first = static_cast<Compiler*>(self)->first_error_;
     if (level == YARA_ERROR_LEVEL_ERROR && first.empty())
       first = fmt::format("{}:{}: {}", file != nullptr ? file : "", line, as_utf8(message));
+    if (first.ends_with('"') && std::string_view(message).starts_with("undefined identifier"))
+      first += "; if it is an external variable, define it";
   }
 
   static void note_tree(const YR_RULE* /*rule*/, const char* /*name*/, const RE_AST* tree, void* self) {
@@ -161,13 +163,15 @@ std::shared_ptr<YR_RULES> compacted(YR_RULES* rules) {
 }
 
 /// libyara goes through a file's blocks once for the strings, and then again whenever a condition reads. The
-/// first pass gets the stretches. Later ones get the head, and the whole file only if that is not enough.
+/// first pass gets the stretches. Later ones get both ends, and the whole file only if these are not enough.
 class Blocks {
  public:
   Blocks(View& view, std::span<const Stretch> stretches, bool has_modules)
       : view_(view),
         stretches_(stretches),
-        for_reads_{{{.begin = 0, .end = view.head().size()}, {.begin = 0, .end = view.size()}}},
+        for_reads_{{{.begin = 0, .end = view.head().size()},
+                    {.begin = view.size() - view.head().size(), .end = view.size()},
+                    {.begin = 0, .end = view.size()}}},
         has_modules_(has_modules) {}
 
   YR_MEMORY_BLOCK_ITERATOR iterator() {
@@ -185,7 +189,7 @@ class Blocks {
   static Blocks& of(YR_MEMORY_BLOCK_ITERATOR* iterator) { return *static_cast<Blocks*>(iterator->context); }
 
   YR_MEMORY_BLOCK* first() {
-    left_ = passes_++ == 0 ? stretches_ : std::span<const Stretch>(for_reads_).subspan(has_modules_ ? 1 : 0);
+    left_ = passes_++ == 0 ? stretches_ : std::span<const Stretch>(for_reads_).subspan(has_modules_ ? 2 : 0);
     return next();
   }
 
@@ -213,7 +217,7 @@ class Blocks {
 
   View& view_;
   std::span<const Stretch> stretches_;
-  std::array<Stretch, 2> for_reads_;
+  std::array<Stretch, 3> for_reads_;
   bool has_modules_;
   int passes_ = 0;
   std::span<const Stretch> left_;

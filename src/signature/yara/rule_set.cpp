@@ -23,20 +23,35 @@ std::string text_of_file(const fs::path& path) {
   return text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text;
 }
 
+/// Collections often have an index that includes the other files.
+void drop_included(std::vector<Text>& texts) {
+  std::vector<std::string> paths;
+  for (const Text& text : texts) with_includes(text.text, text.path, paths);
+  std::error_code unknown;
+  std::set<fs::path> included;
+  for (const std::string& path : paths) included.insert(fs::weakly_canonical(path, unknown));
+  std::erase_if(
+      texts, [&](const Text& text) { return included.contains(fs::weakly_canonical(text.path, unknown)); });
+}
+
 std::vector<Text> read_texts(std::span<const YaraSource> sources, std::vector<std::string>& paths_read) {
   const auto is_rules = [](const fs::path& path) { return has_ending(path, " .yar .yara "); };
   std::vector<Text> texts;
   for (const YaraSource& source : sources) {
+    const std::string name_space = source.name_space.empty() ? "default" : source.name_space;
     if (source.text) {
-      texts.push_back({.path = source.path, .name_space = source.name_space, .text = *source.text});
+      texts.push_back({.path = source.path, .name_space = name_space, .text = *source.text});
       continue;
     }
+    std::vector<Text> own;
     for (const fs::path& path : files_of(source.path, true, is_rules, ".yar or .yara file")) {
       paths_read.push_back(path);
-      texts.push_back({.path = path,
-                       .name_space = path == source.path ? source.name_space : path.string(),
-                       .text = text_of_file(path)});
+      const bool is_apart = source.name_space.empty() && path != source.path;
+      own.push_back(
+          {.path = path, .name_space = is_apart ? path.string() : name_space, .text = text_of_file(path)});
     }
+    if (own.size() > 1) drop_included(own);
+    std::ranges::move(own, std::back_inserter(texts));
   }
   // An empty stream cannot be opened.
   for (Text& text : texts) text.text += text.text.empty() ? "\n" : "";
