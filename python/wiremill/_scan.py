@@ -97,9 +97,8 @@ class ScanReader(Reader[_core.ScanReader | _core.FindingReader]):
             refuse("signatures", ignore_case=ignore_case is not None, count=count)
             limits = {"max_depth": max_depth, "max_expansion": max_expansion, "file_memory": file_memory}
             sweep = filled(_core.FindingOptions(), raw=raw, **limits)
-            super().__init__(
-                lambda: _core.FindingReader(where, sweep, inputs, patterns._compiled), patterns._files
-            )
+            compiled = patterns._compiled
+            super().__init__(lambda: _core.FindingReader(where, sweep, inputs, compiled), patterns._files)
             return
         options = filled(_core.ScanOptions(), raw=raw, count=count, reassembly_memory=reassembly_memory)
         if not isinstance(patterns, Matcher):

@@ -35,8 +35,8 @@ class Counter {
       const std::span part = std::span(all).subspan(index * share, smaller(share, patterns_ - index * share));
       for (const Block& lane : lanes_) {
         if (lane)
-          std::transform(part.begin(), part.end(), counts_of(lane) + index * share, part.begin(),
-                         std::plus());
+          std::ranges::transform(part, std::span(counts_of(lane) + index * share, part.size()), part.begin(),
+                                 std::plus());
       }
     });
     return all;

@@ -31,7 +31,9 @@ class Compressed final : public Archive {
 
 }  // namespace
 
-Packing packing_of(Bytes head) {
+Packing packing_of(const Content& content) {
+  std::vector<u8> buffer;
+  const Bytes head = content.get(0, 512, buffer);
   constexpr std::array<std::pair<std::string_view, Packing>, 6> magics{
       {{"PK\3\4", Packing::zip},
        {"PK00PK\3\4", Packing::zip},
@@ -54,7 +56,7 @@ Packing packing_of(Bytes head) {
   for (const std::string_view name = compression_name(head); const auto& [codec, packing] : codecs) {
     if (name == codec) return packing;
   }
-  return Packing::none;
+  return ends_with_zip(content) ? Packing::zip : Packing::none;
 }
 
 std::unique_ptr<Archive> open_archive(const Content& content, Packing packing, std::string_view name) {

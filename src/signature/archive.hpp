@@ -11,8 +11,8 @@ namespace wiremill::signature {
 
 enum class Packing : u8 { none, zip, tar, gzip, bzip2, xz, zstd, lz4, seven_zip, rar, cab };
 
-/// By a file's first 512 bytes.
-Packing packing_of(Bytes head);
+/// By a file's first bytes, or by a zip's directory at its end. Throws as Content::read does.
+Packing packing_of(const Content& content);
 
 class Archive {
  public:

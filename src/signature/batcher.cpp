@@ -177,10 +177,9 @@ std::shared_ptr<Subject> Batcher::next_member(Lane& lane) {
 }
 
 void Batcher::open_if_archive(Lane& lane, const std::shared_ptr<Subject>& subject) {
-  constexpr std::size_t head_bytes = 512;
   if (options_.raw || lane.bytes_unpacked > lane.bytes_allowed) return;
   std::ignore = or_omit(omissions_, *subject, [&] {
-    subject->packing = packing_of(subject->content.get(0, head_bytes, lane.buffer));
+    subject->packing = packing_of(subject->content);
     if (subject->packing == Packing::none) return;
     if (lane.levels.size() >= options_.max_depth)
       throw FormatError(fmt::format("archives are nested deeper than the limit of {}", options_.max_depth));

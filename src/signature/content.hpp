@@ -93,8 +93,8 @@ class FileMemory {
 /// How one thread reads a content. Its calls throw as Content::read does, or Cancelled.
 class View {
  public:
-  View(const Content& content, MemoryPool& pool, FileMemory& memory, const std::stop_token& stop)
-      : content_(content), pool_(pool), memory_(memory), stop_(stop) {}
+  View(Content content, MemoryPool& pool, FileMemory& memory, const std::stop_token& stop)
+      : content_(std::move(content)), pool_(pool), memory_(memory), stop_(stop) {}
 
   [[nodiscard]] u64 size() const { return content_.size(); }
   [[nodiscard]] const std::stop_token& stop() const { return stop_; }

@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::string_view member_magic = "PK\3\4";
 constexpr u64 member_header_bytes = 30;
+constexpr u64 end_bytes = 22;
 constexpr u64 needs_64_bits = 0xffff'ffff;
 constexpr u64 step_bytes = 64 << 10;
 
@@ -37,7 +38,6 @@ struct Listed {
 
 /// Sorted. Nothing if the directory is missing or damaged.
 std::optional<std::vector<Listed>> read_directory(const Content& content) {
-  constexpr u64 end_bytes = 22;
   constexpr u64 wide_end_bytes = 56 + 20;
   constexpr u64 entry_bytes = 46;
   std::vector<u8> buffer;
@@ -77,6 +77,8 @@ class Zip final : public Archive {
     std::optional<std::vector<Listed>> listed = read_directory(content);
     lacks_directory_ = !listed;
     if (listed) listed_ = std::move(*listed);
+    // A program before the archive may well hold the magic number.
+    if (!listed_.empty() && as_text(content.get(0, 2, buffer_)) != "PK") searched_ = listed_.front().at;
     if (inflateInit2(&inflater_, -MAX_WBITS) != Z_OK) throw std::bad_alloc();
   }
 
@@ -206,6 +208,12 @@ class Zip final : public Archive {
 };
 
 }  // namespace
+
+bool ends_with_zip(const Content& content) {
+  std::vector<u8> buffer;
+  return as_text(content.get(content.size() - end_bytes, end_bytes, buffer)).starts_with("PK\5\6") &&
+         !read_directory(content).value_or(std::vector<Listed>()).empty();
+}
 
 std::unique_ptr<Archive> open_zip(const Content& content) { return std::make_unique<Zip>(content); }
 

@@ -39,6 +39,7 @@ class Judging : public OnEachDevice {
   std::vector<std::string> findings(
       const std::vector<Bytes>& files, const std::function<void()>& once_open = [] {}) {
     std::vector<CaptureInput> inputs;
+    inputs.reserve(files.size());
     for (const Bytes& file : files) inputs.emplace_back(write(std::to_string(inputs.size()), file));
     const Context context({.device = GetParam(), .threads = settings.threads});
     signature::Sweep sweep(context, Signatures(context, sources), inputs, options, limits);
@@ -47,6 +48,7 @@ class Judging : public OnEachDevice {
     while (const std::optional<Table> table = sweep.next()) append_rows(*table, rows);
     stats = sweep.stats();
     std::vector<std::string> found;
+    found.reserve(rows.size());
     for (Row& row : rows) found.push_back(fs::path(row["path"]).filename().string() + ':' + row["rule"]);
     return found;
   }
@@ -61,11 +63,7 @@ class Judging : public OnEachDevice {
 RUN_ON_EACH_DEVICE(Judging);
 
 TEST_P(Judging, PatternsFollowClamavsRules) {
-  struct Case {
-    const char* pattern;
-    const char* text;
-    bool holds;
-  };
+  using Case = std::tuple<const char*, const char*, bool>;
   for (const auto& [pattern, text, holds] : std::vector<Case>{{"6162*6263", "abc", false},
                                                               {"6162*6263", "abbc", true},
                                                               {"6162{2-3}6364", "ab......ab..cd", true},
@@ -163,7 +161,7 @@ TEST_P(Judging, AFileThatVanishesIsNamed) {
 
 TEST_P(Judging, AnySizesGiveTheSameFindings) {
   const std::array<std::string, 5> words{"amberlight", "basil", "CEDARWOOD", "dune7", "ox"};
-  std::mt19937_64 random(6);
+  std::mt19937_64 random(6);  // NOLINT(bugprone-random-generator-seed)
   const auto word = [&] { return words[random() % words.size()]; };
   const auto one_of = [&](std::vector<const char*> texts) { return texts[random() % texts.size()]; };
   std::string lines;
@@ -188,7 +186,7 @@ TEST_P(Judging, AnySizesGiveTheSameFindings) {
   for (const u32 size : {1U, 3U, 40U}) {
     settings.threads = 1 + size % 7;
     limits = {.search = {.window_bytes = 997 * size, .piece_bytes = 200 * size, .hits = 64 * size},
-              .most_file_bytes_in_memory = 100 * size,
+              .most_file_bytes_in_memory = std::size_t{100} * size,
               .batch_memory = std::size_t{2000} * size,
               .listed_hits = size};
     EXPECT_EQ(findings(files), expected) << size;

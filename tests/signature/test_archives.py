@@ -134,6 +134,7 @@ def test_nothing_in_a_zips_headers_hides_a_member(judge):
         zipped({"a": b""}) + content,
     ):
         assert judge(hidden)[0] == ["mark"]
+    assert judge(b"MZ stub PK\3\4" + content)[0] == ["mark"]
     assert judge(zipped({"mark/": MARK}))[0] == ["mark/"]
 
 

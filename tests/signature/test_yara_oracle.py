@@ -116,21 +116,60 @@ def literal(chance):
 def fact(chance, names, earlier):
     name, count = chance.choice(names), chance.randint(1, len(names))
     on_strings = [
-        f"${name}", f"${name} at 0", f"${name} at 1024", f"${name} in (0..500)", f"${name} at filesize - 4",
-        f"#{name} == 0", f"#{name} > 1", f"#{name} + 1 < 2", f"#{name} in (0..900) == 1", f"@{name} > 300",
-        f"@{name}[2] - @{name}[1] < 900", f"!{name} > 4", f"uint8(@{name} + 1) & 0x20 == 0x20", f"defined @{name}",
-        "any of them", "all of them", "none of them", f"{count} of them", f"{count} of ($s*)", "50% of them",
-        "any of them in (0..300)", f"2 of (${name}, ${name})", "for any of them : ($ at 0)", "for all of them : (# < 2)",
-        f"for {count} of ($s*) : (@ > 10 and ! > 3)", f"for any i in (1..#{name}) : (@{name}[i] > 700)",
-        "for 2 of them : (#)", "for all of them : (! or false)", f"for all i in (1..#{name}) : (@{name}[i] > 700)",
-    ]  # fmt: skip
+        f"${name}",
+        f"${name} at 0",
+        f"${name} at 1024",
+        f"${name} in (0..500)",
+        f"${name} at filesize - 4",
+        f"#{name} == 0",
+        f"#{name} > 1",
+        f"#{name} + 1 < 2",
+        f"#{name} in (0..900) == 1",
+        f"@{name} > 300",
+        f"@{name}[2] - @{name}[1] < 900",
+        f"!{name} > 4",
+        f"uint8(@{name} + 1) & 0x20 == 0x20",
+        f"defined @{name}",
+        "any of them",
+        "all of them",
+        "none of them",
+        f"{count} of them",
+        f"{count} of ($s*)",
+        "50% of them",
+        "any of them in (0..300)",
+        f"2 of (${name}, ${name})",
+        "for any of them : ($ at 0)",
+        "for all of them : (# < 2)",
+        f"for {count} of ($s*) : (@ > 10 and ! > 3)",
+        f"for any i in (1..#{name}) : (@{name}[i] > 700)",
+        "for 2 of them : (#)",
+        "for all of them : (! or false)",
+        f"for all i in (1..#{name}) : (@{name}[i] > 700)",
+    ]
     on_file = [
-        "filesize < 1KB", "filesize \\ 2 % 3 == 1", "uint16(0) == 0x5A4D", "uint32be(0) == 0x7f454c46", "int8(3) - 1 < 0",
-        "uint32(uint32(0x3c)) == 0x4550", "uint8(filesize - 1) == 1", "uint16(4095) != 0x101", "~uint8(30000) >> 1 < 0",
-        "-filesize * 2 + 900 > 0", "pe.number_of_sections == 1", "elf.type == elf.ET_EXEC", "entrypoint == 1024",
-        "math.entropy(0, filesize) < 2.5", 'hash.md5(0, 4) != "x"', "level > 2", "flag", 'place contains "or"', "ratio < 1.5",
-        "for any level in (0, 1) : (level == 1)", "true", "false",
-    ]  # fmt: skip
+        "filesize < 1KB",
+        "filesize \\ 2 % 3 == 1",
+        "uint16(0) == 0x5A4D",
+        "uint32be(0) == 0x7f454c46",
+        "int8(3) - 1 < 0",
+        "uint32(uint32(0x3c)) == 0x4550",
+        "uint8(filesize - 1) == 1",
+        "uint16(4095) != 0x101",
+        "~uint8(30000) >> 1 < 0",
+        "-filesize * 2 + 900 > 0",
+        "pe.number_of_sections == 1",
+        "elf.type == elf.ET_EXEC",
+        "entrypoint == 1024",
+        "math.entropy(0, filesize) < 2.5",
+        'hash.md5(0, 4) != "x"',
+        "level > 2",
+        "flag",
+        'place contains "or"',
+        "ratio < 1.5",
+        "for any level in (0, 1) : (level == 1)",
+        "true",
+        "false",
+    ]
     on_rules = [*earlier[-4:], f"any of ({', '.join(earlier[-3:])})", "2 of (base*)"] if earlier else on_file
     return chance.choice(chance.choice([on_strings] * 4 + [on_file, on_rules]))
 
@@ -159,9 +198,8 @@ def rules(chance, count, space):
         if not all(name in test for name in names) and "them" not in test:
             continue
         earlier.append(f"r{len(earlier)}")
-        lines.append(
-            f"{chance.choice([''] * 9 + ['private '])}rule {earlier[-1]} {{ strings: {strings} condition: {test} }}"
-        )
+        kind = chance.choice([""] * 9 + ["private "])
+        lines.append(f"{kind}rule {earlier[-1]} {{ strings: {strings} condition: {test} }}")
     return [line.replace("(base*", f"({space}*").replace("rule base", f"rule {space}") for line in lines]
 
 

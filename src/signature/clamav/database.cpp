@@ -61,7 +61,7 @@ class Database::Chunk {
       } catch (const Skipped& skip) {
         ++skipped[skip.reason];
       } catch (const FormatError& error) {
-        failure = fmt::format("{}:{}: {}", file->name, std::count(file->text.data(), line.data(), '\n') + 1,
+        failure = fmt::format("{}:{}: {}", file->name, std::count(file->text.data(), line.begin(), '\n') + 1,
                               error.what());
       }
     });
@@ -185,7 +185,7 @@ void Database::judge(Trial& trial) const {
     if (!names.empty() && is_allowed(trial)) names.clear();
   });
   std::ranges::sort(names);
-  names.erase(std::unique(names.begin(), names.end()), names.end());
+  names.erase(std::ranges::unique(names).begin(), names.end());
   for (const std::string_view name : names) trial.findings.push_back({.name = name});
 }
 

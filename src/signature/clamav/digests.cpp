@@ -68,7 +68,7 @@ Digest Digest::parse(std::string_view line, bool starts_with_size) {
       std::ranges::any_of(digits, [](char digit) { return hex_digit(digit) < 0; }))
     throw FormatError(quoted(digits) + " is not an MD5, SHA-1 or SHA-256 digest");
   return {.size = size == "*" ? any_size : number_of(size),
-          .digits = digits.data(),
+          .digits = digits.begin(),
           .name = fields[2].data(),
           .first_digits = first_digits_of(digits),
           .name_size = static_cast<u16>(fields[2].size()),

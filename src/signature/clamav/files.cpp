@@ -81,7 +81,7 @@ std::vector<DatabaseFile> unpack(const fs::path& path) {
     if (!tar.starts_with("ClamAV-VDB:") || tar.size() <= header_bytes)
       throw FormatError("it lacks ClamAV's header");
     tar.erase(0, header_bytes);
-    if (packing_of(bytes_of(tar)) == Packing::gzip) {
+    if (packing_of({nullptr, bytes_of(tar)}) == Packing::gzip) {
       std::size_t own_room = room;
       tar = read_member(*open_archive({nullptr, bytes_of(tar)}, Packing::gzip, ""), own_room);
     }

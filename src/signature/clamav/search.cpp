@@ -34,7 +34,7 @@ using Places = std::vector<u64>;
 
 void tidy(Places& places) {
   std::ranges::sort(places);
-  places.erase(std::unique(places.begin(), places.end()), places.end());
+  places.erase(std::ranges::unique(places).begin(), places.end());
 }
 
 bool run_matches(const Run& run, Bytes text, u64 at) {

@@ -21,6 +21,26 @@ bool may_occur(const Sought& string, std::span<const AtomHits> hits) {
   return string.first_atom == string.end_atom || !hits_of(hits, string.first_atom, string.end_atom).empty();
 }
 
+/// Every match holds a hit, so it lies inside a stretch and away from its ends. Says whether stretches will
+/// do.
+bool add_stretches(const Sought& string, const Trial& trial, std::vector<Stretch>& stretches) {
+  const u64 size = trial.view.size();
+  const u64 reach = string.longest + margin_bytes;
+  const auto add_around = [&](u64 at) {
+    if (at < size) stretches.push_back({.begin = at - smaller(at, reach), .end = smaller(size, at + reach)});
+  };
+  if (string.needs_whole_file) return !may_occur(string, trial.hits);
+  if (string.place) {
+    add_around(*string.place);
+    return true;
+  }
+  for (const AtomHits& hits : hits_of(trial.hits, string.first_atom, string.end_atom)) {
+    if (hits.floods) return false;
+    std::ranges::for_each(hits.places(), add_around);
+  }
+  return true;
+}
+
 std::vector<Stretch> joined(std::vector<Stretch> stretches) {
   std::ranges::sort(stretches);
   std::vector<Stretch> all;
@@ -78,28 +98,14 @@ std::vector<u32> Judge::candidates(Trial& trial) const {
   return found;
 }
 
-/// Every match holds a hit, so it lies inside a stretch and away from its ends.
 std::vector<Stretch> Judge::stretches_for(std::span<const u32> closure, const Trial& trial) const {
-  const u64 size = trial.view.size();
-  std::vector<Stretch> whole{{.begin = 0, .end = size}};
+  std::vector<Stretch> whole{{.begin = 0, .end = trial.view.size()}};
   std::vector<Stretch> stretches;
-  const auto add_around = [&](u64 at, u64 longest) {
-    const u64 reach = longest + margin_bytes;
-    if (at < size) stretches.push_back({.begin = at - smaller(at, reach), .end = smaller(size, at + reach)});
-  };
   for (const u32 number : closure) {
     const Rule& rule = set_.rules[number];
     if (rule.needs_whole_file) return whole;
     for (const Sought& string : rule.strings) {
-      if (string.needs_whole_file && may_occur(string, trial.hits)) return whole;
-      if (string.place) {
-        add_around(*string.place, string.longest);
-        continue;
-      }
-      for (const AtomHits& hit : hits_of(trial.hits, string.first_atom, string.end_atom)) {
-        if (hit.floods) return whole;
-        for (const u64 at : hit.places()) add_around(at, string.longest);
-      }
+      if (!add_stretches(string, trial, stretches)) return whole;
     }
   }
   stretches = joined(std::move(stretches));

@@ -241,6 +241,7 @@ std::vector<RuleFacts> describe(std::span<const Text> texts, const Externals& ex
   compiler.keep_needles(needles);
   const std::shared_ptr<YR_RULES> rules = compiler.compile(texts);
   std::vector<RuleFacts> all;
+  all.reserve(rules->num_rules);
   for (u32 rule = 0; rule < rules->num_rules; ++rule)
     all.push_back(facts_of(rules->rules_table + rule, needles[rule]));
   return all;

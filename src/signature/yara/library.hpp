@@ -11,7 +11,7 @@
 #include "signature/yara/needles.hpp"
 #include "wiremill/signature.hpp"
 
-struct YR_RULES;
+struct YR_RULES;  // NOLINT(readability-identifier-naming): libyara's.
 
 namespace wiremill::signature::yara {
 

@@ -6,8 +6,10 @@
 
 #include "signature/atoms.hpp"
 
+// NOLINTBEGIN(readability-identifier-naming): libyara's.
 struct RE_NODE;
 struct YR_STRING;
+// NOLINTEND(readability-identifier-naming)
 
 namespace wiremill::signature::yara {
 
