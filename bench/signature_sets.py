@@ -129,7 +129,7 @@ def save_yara(rules: list[str], path: Path) -> Path:
 def vetted(
     count: int, make: Callable[[Cutter, str], str], load: Callable[[list[str]], wiremill.Signatures]
 ) -> list[str]:
-    """As a vendor would, drop what also holds for other programs than its own. The scanned files play no part."""
+    """As a vendor would, drop what holds for other donors too. The scanned files play no part."""
     cutter = Cutter(count)
     kept: list[str] = []
     for turn in range(20):

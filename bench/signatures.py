@@ -137,7 +137,7 @@ def yara_x(rules: Path, files: list[Path]) -> Verdicts:
 
 
 def signatures(_captures: Captures, _shapes: list[str], scratch: Path) -> None:
-    """A tree of system files, beside the other tools on the same cores. Their load is a run on one tiny file."""
+    """A tree of system files, beside other tools on the same cores. Their load is a run on a tiny file."""
     found, room = system_files(), CORES * 125_000_000
     tree = scratch / "tree"
     files = copy_up_to([file for file in found if file[1] < LARGE_BYTES], room, tree / "small")

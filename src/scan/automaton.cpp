@@ -162,7 +162,11 @@ std::vector<Tail> Automaton::choose_spans(ThreadPool& pool, const Rarity& rarity
 
 void Automaton::mark_filters(std::span<const Tail> tails, u32* words) {
   const auto set = [words](Mark mark) { words[mark.word] |= mark.bits; };
-  for (const auto& [state, leaf, is_tangled] : tails) {
+  constexpr std::ptrdiff_t ahead = 16;
+  for (const Tail& tail : tails) {
+    const Node& coming = (&tail)[smaller(ahead, &tails.back() - &tail)].leaf;
+    prefetch(tables_.pattern_bytes[coming.bytes_at - coming.offset]);
+    const Node& leaf = tail.leaf;
     const Tier& tier = tables_.tiers[tier_of(leaf.size)];
     const auto span_at = static_cast<u32>(-leaf.offset);
     const u8* const span = tables_.pattern_bytes + leaf.bytes_at + span_at;

@@ -6,6 +6,8 @@
 #include <tuple>
 #include <utility>
 
+#include "core/prefetch.hpp"
+
 namespace wiremill::signature {
 namespace {
 
@@ -99,55 +101,69 @@ void AtomList::add(const Run& run, Atom atom) {
     word.value |= u64{run[begin + at].value} << 8 * (at % 8);
     word.mask |= u64{run[begin + at].mask} << 8 * (at % 8);
   }
+  hashes_.push_back(static_cast<u32>(std::hash<std::string_view>()(guard_bytes_of(this->size() - 1))));
 }
 
-void AtomList::append(const AtomList& other) {
-  for (const std::size_t end : other.ends_) ends_.push_back(bytes_.size() + end);
-  bytes_ += other.bytes_;
-  for (const scanning::Guard& guard : other.guards_.guards)
-    guards_.guards.emplace_back(guard).first_word += guards_.words.size();
-  guards_.words.insert(guards_.words.end(), other.guards_.words.begin(), other.guards_.words.end());
-  ignores_case_ = ignores_case_ || other.ignores_case_;
+void AtomList::append(std::span<AtomList* const> others) {
+  std::size_t words = guards_.words.size();
+  for (const AtomList* const other : others) words += other->guards_.words.size();
+  guards_.words.reserve(words);
+  for (AtomList* const list : others) {
+    const AtomList other = std::move(*list);
+    for (const std::size_t end : other.ends_) ends_.push_back(bytes_.size() + end);
+    bytes_ += other.bytes_;
+    hashes_.insert(hashes_.end(), other.hashes_.begin(), other.hashes_.end());
+    for (const scanning::Guard& guard : other.guards_.guards)
+      guards_.guards.emplace_back(guard).first_word += guards_.words.size();
+    guards_.words.insert(guards_.words.end(), other.guards_.words.begin(), other.guards_.words.end());
+    ignores_case_ = ignores_case_ || other.ignores_case_;
+  }
 }
 
 std::string_view AtomList::bytes_of(u32 atom) const {
   return {bytes_.data() + (atom == 0 ? 0 : ends_[atom - 1]), bytes_.data() + ends_[atom]};
 }
 
-std::span<const scanning::Guard::Word> AtomList::guard_of(u32 atom) const {
-  return std::span(guards_.words).subspan(guards_.guards[atom].first_word, guards_.guards[atom].words);
-}
-
 std::string_view AtomList::guard_bytes_of(u32 atom) const {
-  return {reinterpret_cast<const char*>(guard_of(atom).data()), guard_of(atom).size_bytes()};
+  const std::span words =
+      std::span(guards_.words).subspan(guards_.guards[atom].first_word, guards_.guards[atom].words);
+  return {reinterpret_cast<const char*>(words.data()), words.size_bytes()};
 }
 
-Filter AtomList::compile(ThreadPool& pool) const {
+Filter AtomList::compile(ThreadPool& pool) && {
+  constexpr u32 ahead = 16;
   Filter filter{.earlier_twins = std::vector<u32>(size())};
   if (ends_.empty()) return filter;
   const auto key_of = [&](u32 atom) {
     return std::tuple(guard_bytes_of(atom), guards_.guards[atom].before, bytes_of(atom));
   };
+  // The standard hash table would take longer than all else here.
+  struct Slot {
+    u32 hash = 0;
+    u32 pattern = Filter::none;
+  };
+  std::vector<Slot> slots(std::bit_ceil(2 * ends_.size()));
+  const std::size_t mask = slots.size() - 1;
   PatternList patterns;
-  scanning::Guards guards;
-  guards.words.reserve(guards_.words.size());
-  // Each slot holds a pattern. The standard hash table would take longer than all else here.
-  std::vector<u32> slots(std::bit_ceil(2 * ends_.size()), Filter::none);
+  std::vector<scanning::Guard> guards;
   for (u32 atom = 0; atom < size(); ++atom) {
-    std::size_t slot = std::hash<std::string_view>()(guard_bytes_of(atom));
-    while (slots[slot &= slots.size() - 1] != Filter::none &&
-           key_of(filter.last_atoms[slots[slot]]) != key_of(atom))
-      ++slot;
-    if (slots[slot] == Filter::none) {
-      slots[slot] = static_cast<u32>(patterns.size());
+    prefetch(slots[hashes_[smaller(atom + ahead, size() - 1)] & mask]);
+    const auto is_other = [&](Slot slot) {
+      return slot.pattern != Filter::none &&
+             (slot.hash != hashes_[atom] || key_of(filter.last_atoms[slot.pattern]) != key_of(atom));
+    };
+    std::size_t at = hashes_[atom] & mask;
+    while (is_other(slots[at])) at = (at + 1) & mask;
+    if (slots[at].pattern == Filter::none) {
+      slots[at] = {.hash = hashes_[atom], .pattern = static_cast<u32>(patterns.size())};
       patterns.add(bytes_of(atom));
-      guards.guards.emplace_back(guards_.guards[atom]).first_word = static_cast<u32>(guards.words.size());
-      guards.words.insert(guards.words.end(), guard_of(atom).begin(), guard_of(atom).end());
+      guards.push_back(guards_.guards[atom]);
       filter.last_atoms.push_back(Filter::none);
     }
-    filter.earlier_twins[atom] = std::exchange(filter.last_atoms[slots[slot]], atom);
+    filter.earlier_twins[atom] = std::exchange(filter.last_atoms[slots[at].pattern], atom);
   }
-  filter.automaton = std::make_unique<scanning::Automaton>(pool, std::move(patterns), ignores_case_, guards);
+  guards_.guards = std::move(guards);
+  filter.automaton = std::make_unique<scanning::Automaton>(pool, std::move(patterns), ignores_case_, guards_);
   return filter;
 }
 

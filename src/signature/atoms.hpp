@@ -59,20 +59,21 @@ struct Filter {
 class AtomList {
  public:
   void add(const Run& run, Atom atom);
-  void append(const AtomList& other);
+  /// Empties them.
+  void append(std::span<AtomList* const> others);
 
   [[nodiscard]] u32 size() const { return static_cast<u32>(ends_.size()); }
 
-  [[nodiscard]] Filter compile(ThreadPool& pool) const;
+  [[nodiscard]] Filter compile(ThreadPool& pool) &&;
 
  private:
   [[nodiscard]] std::string_view bytes_of(u32 atom) const;
-  [[nodiscard]] std::span<const scanning::Guard::Word> guard_of(u32 atom) const;
   /// With `before`, it tells atoms apart.
   [[nodiscard]] std::string_view guard_bytes_of(u32 atom) const;
 
   std::string bytes_;
   std::vector<std::size_t> ends_;
+  std::vector<u32> hashes_;
   scanning::Guards guards_;
   bool ignores_case_ = false;
 };

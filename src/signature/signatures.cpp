@@ -18,7 +18,7 @@ Compiled::Compiled(ThreadPool& pool, const SignatureSources& sources) {
     size += rules.emplace(sources.yara, sources.define, atoms, files).rules.size();
     rule_judge.emplace(*rules);
   }
-  filter = atoms.compile(pool);
+  filter = std::move(atoms).compile(pool);
 }
 
 void Compiled::judge(Trial& trial) const {

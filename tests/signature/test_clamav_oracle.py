@@ -81,12 +81,14 @@ def with_regex(chance):
     flags = "".join(flag for flag in "ismgreU" if chance.random() < 0.3)
     offset = chance.choice(["", "", "", "3:", "3,40:", "EOF-12,6:", "20,5:"])
     condition = chance.choice(["0&1", "1>1", "1=1", "0&1=0"])
-    return f"Engine:81-255,Target:0;{condition};{part(chance)};{offset}{chance.choice(['0', '0>1'])}/{expression}/{flags}"
+    trigger = chance.choice(["0", "0>1"])
+    return f"Engine:81-255,Target:0;{condition};{part(chance)};{offset}{trigger}/{expression}/{flags}"
 
 
 def with_number(chance):
     width = chance.choice("124")
-    test = f"0({chance.choice(['>>5', '>>7', '<<2'])}#i{chance.choice('lb')}{width}#{chance.choice('<>')}{40 * 256 ** (int(width) - 1)})"
+    place, bound = chance.choice([">>5", ">>7", "<<2"]), 40 * 256 ** (int(width) - 1)
+    test = f"0({place}#i{chance.choice('lb')}{width}#{chance.choice('<>')}{bound})"
     return f"Engine:81-255,Target:0;0&1;{chance.choice(WORDS).hex()};{test}"
 
 

@@ -56,8 +56,8 @@ def test_a_folder_gives_its_databases_and_the_newer_of_two_containers(findings):
 
 def test_what_cannot_be_evaluated_is_counted_by_reason(findings):
     files = {
-        "db/a.ndb": f"Ok:0:*:{AMBER}\nHtml:3:*:{AMBER}\nText:7:*:{AMBER}\nMail:4:*:{AMBER}\nNew:0:*:{AMBER}:999",
-        "db/a.ldb": f"Icon;Target:1,IconGroup1:x;0;{AMBER}\nRar;Target:0,Container:CL_TYPE_RAR;0;{AMBER}",
+        "db/a.ndb": f"Ok:0:*:{AMBER}\nHtml:3:*:616263\nText:7:*:616263\nMail:4:*:616263\nNew:0:*:{AMBER}:999",
+        "db/a.ldb": "Icon;Target:1,IconGroup1:x;0;6162\nRar;Target:0,Container:CL_TYPE_RAR;0;6162",
         "db/a.cbc": "ClamBC\nmany\nlines",
         "db/a.ndu": f"Pua:0:*:{AMBER}",
     }
@@ -145,7 +145,7 @@ def test_an_unusable_source_is_refused(findings, name, content, status, message)
 def test_files_as_editors_save_them_load(findings):
     files = {
         "A.NDB": f"\ufeffFirst:0:*:{AMBER.upper()} \r\n\r\nSecond:0:*:{AMBER}",
-        "a.yar": '\ufeffrule Third\r\n{\r\nstrings: $a = "amberlight"\r\ncondition: $a // no end of line\r\n}',
+        "a.yar": '\ufeffrule Third\r\n{\r\nstrings: $a = "amberlight"\r\ncondition: $a // remark\r\n}',
     }
     assert rules_of(findings(files, "--clamav", "A.NDB", "--yara", "a.yar")[0]) == [
         "First",
@@ -157,7 +157,8 @@ def test_files_as_editors_save_them_load(findings):
 def test_includes_tags_and_meta(findings):
     files = {
         "rules/index.yar": 'include "sub/first.yar"\n// include "gone.yar"\n'
-        'rule Last : red blue { meta: n = 3 ok = true by = "a\\"}" by = "b" condition: Hidden and word == "x" }',
+        'rule Last : red blue { meta: n = 3 ok = true by = "a\\"}" by = "b" '
+        'condition: Hidden and word == "x" }',
         "rules/sub/first.yar": 'include "deeper.inc"',
         "rules/sub/deeper.inc": 'private rule Hidden { strings: $a = "amberlight" condition: $a }',
     }

@@ -118,15 +118,17 @@ Database::Database(ThreadPool& pool, std::vector<DatabaseFile> files, AtomList& 
   pool.for_each(chunks.size(), [&](std::size_t index, unsigned) { chunks[index].parse(ignored); });
 
   std::map<Kind, std::vector<std::span<Digest>>> digests;
+  std::vector<AtomList*> lists;
   for (Chunk& chunk : chunks) {
     if (!chunk.failure.empty()) throw FormatError(chunk.failure);
     for (const u32 line : chunk.always) always_.push_back(static_cast<u32>(lines_.size()) + line);
-    for (const Line& line : chunk.lines) lines_.emplace_back(line).first_atom += atoms.size();
-    atoms.append(std::exchange(chunk.atoms, {}));
+    for (const Line& line : chunk.lines) lines_.emplace_back(line).first_atom += end_atom_;
+    end_atom_ += chunk.atoms.size();
+    lists.push_back(&chunk.atoms);
     digests[chunk.file->kind].emplace_back(chunk.digests);
     for (const auto& [reason, count] : chunk.skipped) skipped[reason] += count;
   }
-  end_atom_ = atoms.size();
+  atoms.append(lists);
   bodies_ = std::vector<std::atomic<const Body*>>(lines_.size());
   parallel_sort(pool, digests[Kind::file_digests], file_digests_);
   parallel_sort(pool, digests[Kind::section_digests], section_digests_);
