@@ -21,7 +21,7 @@ struct Limits {
   /// A larger member, or pipe, goes to a temporary file.
   std::size_t most_member_bytes_in_memory = 32 << 20;
   std::size_t batch_memory = 64 << 20;
-  /// Of one atom in one file, and again for each 16 MiB of it.
+  /// Of one atom in one file, and again for each 4 MiB of it.
   u32 listed_hits = 4096;
 };
 

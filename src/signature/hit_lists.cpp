@@ -2,39 +2,56 @@
 
 #include <array>
 #include <bit>
+#include <utility>
 
 namespace wiremill::signature {
 
-HitLists::HitLists(const Filter& filter, ThreadPool& pool, u32 listed_hits)
+HitLists::HitLists(const Filter& filter, Resources& resources, u32 listed_hits)
     : filter_(filter),
-      pool_(pool),
+      resources_(resources),
       listed_hits_(listed_hits),
-      lanes_(std::bit_floor(smaller(pool.threads(), 16U))) {}
+      lanes_(std::bit_floor(smaller(resources.pool.threads(), 16U))),
+      lane_bits_(std::countr_zero(lanes_.size())) {}
 
-void HitLists::Lane::add(const scanning::Item& item, u32& latest, u32 pattern, u64 at, u32 listed_hits,
-                         std::size_t most_links) {
-  constexpr u64 bytes_per_share = 16 << 20;
-  if (latest >= chains.size() || chains[latest].pattern != pattern || chains[latest].subject != item.input) {
-    latest = static_cast<u32>(chains.size());
-    chains.push_back({.subject = item.input, .pattern = pattern});
+bool HitLists::grow(Lane& lane) const {
+  constexpr std::size_t least_links = 2048;
+  constexpr std::size_t most_links = 32 << 20;
+  const std::size_t size = smaller(larger(least_links, 4 * lane.links.size()), most_links >> lane_bits_);
+  if (size == lane.links.size()) return false;
+  Block memory = resources_.memory->allocate(size * sizeof(Link));
+  const std::span links(reinterpret_cast<Link*>(memory.get()), size);
+  std::ranges::copy(std::exchange(lane.links, links), links.begin());
+  lane.link_memory = std::move(memory);
+  return true;
+}
+
+void HitLists::add(Lane& lane, const scanning::Item& item, const scanning::Located& hit) const {
+  constexpr u64 bytes_per_share = 4 << 20;
+  u32& latest = lane.latest_chains[hit.pattern >> lane_bits_];
+  if (latest >= lane.chains.size() || lane.chains[latest].pattern != hit.pattern ||
+      lane.chains[latest].subject != item.input) {
+    latest = static_cast<u32>(lane.chains.size());
+    lane.chains.push_back({.subject = item.input, .pattern = hit.pattern});
   }
-  Chain& chain = chains[latest];
-  if (chain.floods) return;
-  links.push_back({.at = at, .previous = chain.last});
-  chain.last = static_cast<u32>(links.size() - 1);
-  chain.floods = ++chain.size >= listed_hits * (1 + item.size / bytes_per_share) || links.size() > most_links;
+  Lane::Chain& chain = lane.chains[latest];
+  if (chain.size >= listed_hits_ * (1 + item.size / bytes_per_share) ||
+      (lane.links_used == lane.links.size() && !grow(lane))) {
+    chain.flood = smaller(chain.flood, hit.at);
+    return;
+  }
+  lane.links[lane.links_used] = {.at = hit.at, .previous = chain.last};
+  chain.last = lane.links_used++;
+  ++chain.size;
 }
 
 void HitLists::add(const Batch& batch, const scanning::Found& found) {
-  constexpr std::size_t most_links = 32 << 20;
   constexpr std::size_t hits_worth_threads = 16 << 10;
   const scanning::Automaton& automaton = *filter_.automaton;
   const auto lane_mask = static_cast<u32>(lanes_.size() - 1);
-  const int lane_bits = std::popcount(lane_mask);
   const auto sort_out = [&](std::size_t index, unsigned) {
     constexpr std::size_t step = 1024;
     Lane& lane = lanes_[index];
-    lane.latest_chains.resize((automaton.patterns().size() >> lane_bits) + 1);
+    lane.latest_chains.resize((automaton.patterns().size() >> lane_bits_) + 1);
     std::array<scanning::Hit, step> own;
     for (std::size_t first = 0; first < found.hits.size(); first += step) {
       std::size_t count = 0;
@@ -43,14 +60,12 @@ void HitLists::add(const Batch& batch, const scanning::Found& found) {
         count += (scanning::pattern_of(hit) & lane_mask) == index ? 1 : 0;
       }
       const scanning::Found share{.round = found.round, .at = found.at, .hits = std::span(own).first(count)};
-      share.locate(automaton.patterns(), automaton.longest(), [&](const scanning::Located& hit) {
-        lane.add(batch.items[hit.item], lane.latest_chains[hit.pattern >> lane_bits], hit.pattern, hit.at,
-                 listed_hits_, most_links >> lane_bits);
-      });
+      share.locate(automaton.patterns(), automaton.longest(),
+                   [&](const scanning::Located& hit) { add(lane, batch.items[hit.item], hit); });
     }
   };
   if (found.hits.size() >= hits_worth_threads) {
-    pool_.for_each(lanes_.size(), sort_out);
+    resources_.pool.for_each(lanes_.size(), sort_out);
   } else {
     for (std::size_t lane = 0; lane < lanes_.size(); ++lane) sort_out(lane, 0);
   }
@@ -66,7 +81,7 @@ std::vector<AtomHits> HitLists::of(std::size_t subject) const {
         hits.push_back({.atom = atom,
                         .last = chain.last,
                         .size = chain.size,
-                        .floods = chain.floods,
+                        .flood = chain.flood,
                         .links = lane.links.data()});
     }
   }
@@ -77,7 +92,7 @@ std::vector<AtomHits> HitLists::of(std::size_t subject) const {
 void HitLists::clear() {
   for (Lane& lane : lanes_) {
     lane.chains.clear();
-    lane.links.clear();
+    lane.links_used = 0;
   }
 }
 

@@ -10,7 +10,7 @@ namespace wiremill::signature {
 /// Sorts the hits of a batch out to its subjects. A flood of one atom is cut off, and marked.
 class HitLists {
  public:
-  HitLists(const Filter& filter, ThreadPool& pool, u32 listed_hits);
+  HitLists(const Filter& filter, Resources& resources, u32 listed_hits);
 
   void add(const Batch& batch, const scanning::Found& found);
 
@@ -29,23 +29,28 @@ class HitLists {
       u32 pattern;
       u32 last = 0;
       u32 size = 0;
-      bool floods = false;
+      u64 flood = AtomHits::no_flood;
     };
-
-    void add(const scanning::Item& item, u32& latest, u32 pattern, u64 at, u32 listed_hits,
-             std::size_t most_links);
 
     /// In the order of their subjects.
     std::vector<Chain> chains;
-    std::vector<Link> links;
+    /// From the pool, because fresh pages would cost more than the chaining.
+    Block link_memory;
+    std::span<Link> links;
+    u32 links_used = 0;
     /// By pattern. It may be left from another subject or batch.
     std::vector<u32> latest_chains;
   };
 
+  void add(Lane& lane, const scanning::Item& item, const scanning::Located& hit) const;
+  /// Says whether there may be more links.
+  bool grow(Lane& lane) const;
+
   const Filter& filter_;
-  ThreadPool& pool_;
+  Resources& resources_;
   u32 listed_hits_;
   std::vector<Lane> lanes_;
+  int lane_bits_;
 };
 
 }  // namespace wiremill::signature

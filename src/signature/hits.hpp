@@ -26,11 +26,15 @@ struct AtomHits {
     return all;
   }
 
+  [[nodiscard]] bool floods() const { return flood != no_flood; }
+
+  static constexpr u64 no_flood = ~u64{0};
+
   u32 atom;
   u32 last;
   u32 size;
-  /// It is so common here that places after the last are not listed.
-  bool floods;
+  /// If it is very common here, places from this one on are not listed.
+  u64 flood;
   const Link* links;
 };
 

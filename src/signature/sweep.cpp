@@ -31,7 +31,7 @@ Sweep::Sweep(Context context, Signatures signatures, const std::vector<CaptureIn
       omissions_(inputs_),
       file_memory_(options.file_memory),
       batcher_(context_.resources(), inputs_, options, limits, omissions_, stopped_),
-      hits_(signatures_.compiled().filter, context_.resources().pool, limits.listed_hits) {
+      hits_(signatures_.compiled().filter, context_.resources(), limits.listed_hits) {
   stats_.threads = context_.threads();
   stats_.signatures = signatures_.size();
   stats_.signatures_skipped = signatures_.skipped();

@@ -1,5 +1,5 @@
 // A front moves through the file. At each slice, every part is tried where the parts before it, and the hits
-// of its group's anchor, allow it to start.
+// of its group's anchors, allow it to start.
 #include "signature/clamav/search.hpp"
 
 #include <algorithm>
@@ -198,27 +198,34 @@ class Starts {
   std::ptrdiff_t passed_ = 0;
 };
 
+/// Those parts of sorted ranges in which a group can start and have this anchor where it has a hit.
+std::vector<Range> narrowed(const std::vector<Range>& ranges, Range distance, const AtomHits& hits) {
+  std::vector<Range> kept;
+  auto next = ranges.begin();
+  const auto keep = [&](u64 first_hit, u64 last_hit) {
+    if (last_hit < distance.least) return;
+    Range allowed{.least = first_hit - smaller(first_hit, distance.most), .most = last_hit - distance.least};
+    if (!kept.empty()) allowed.least = larger(allowed.least, kept.back().most + 1);
+    while (next != ranges.end() && next->most < allowed.least) ++next;
+    for (auto range = next;
+         range != ranges.end() && range->least <= allowed.most && allowed.least <= allowed.most; ++range)
+      kept.push_back(
+          {.least = larger(range->least, allowed.least), .most = smaller(range->most, allowed.most)});
+  };
+  for (const u64 at : hits.places()) keep(at, at);
+  if (hits.floods()) keep(hits.flood, unbounded);
+  return kept;
+}
+
 class Front {
  public:
   Front(const Pattern& pattern, View& view, u64 enough)
       : pattern_(pattern), view_(view), enough_(enough), starts_(pattern.parts.size()) {}
 
-  /// `hits` are null if the group has no listed anchor.
-  void allow(const Anchor& anchor, Range start, const AtomHits* hits) {
-    Starts& starts = starts_[anchor.first_part];
-    if (anchor.first_part != 0) starts.floor = unbounded;
-    if (hits == nullptr) {
-      starts.add(start);
-      return;
-    }
-    const Range distance = anchor.distance;
-    const std::vector<u64> places = hits->places();
-    const auto earliest = [&](u64 at) { return larger(start.least, at - smaller(at, distance.most)); };
-    for (const u64 at : places) {
-      if (at >= distance.least)
-        starts.add({.least = earliest(at), .most = smaller(start.most, at - distance.least)});
-    }
-    if (hits->floods) starts.add({.least = earliest(places.back()), .most = start.most});
+  void allow(u32 first_part, std::span<const Range> ranges) {
+    Starts& starts = starts_[first_part];
+    if (first_part != 0) starts.floor = unbounded;
+    for (const Range range : ranges) starts.add(range);
   }
 
   Occurrences run() {
@@ -287,17 +294,13 @@ Occurrences search(const Pattern& pattern, Range start, std::span<const AtomHits
   Front front(pattern, view, enough);
   const AtomHits* next = hits_of(hits, first_atom, first_atom + 1).data();
   for (auto anchor = pattern.anchors.begin(); anchor != pattern.anchors.end();) {
-    const Anchor* rarest = &*anchor;
-    const AtomHits* fewest = nullptr;
-    for (; anchor != pattern.anchors.end() && anchor->first_part == rarest->first_part; ++anchor) {
-      if (!anchor->is_listed) continue;
-      if (fewest == nullptr || next->size < fewest->size) {
-        rarest = &*anchor;
-        fewest = next;
-      }
-      ++next;
+    const u32 first_part = anchor->first_part;
+    std::vector<Range> ranges{first_part == 0 ? start : Range{.most = unbounded}};
+    for (; anchor != pattern.anchors.end() && anchor->first_part == first_part; ++anchor) {
+      if (anchor->is_listed) ranges = narrowed(ranges, anchor->distance, *next++);
+      if (ranges.empty()) return {};
     }
-    front.allow(*rarest, rarest->first_part == 0 ? start : Range{.most = unbounded}, fewest);
+    front.allow(first_part, ranges);
   }
   return front.run();
 }

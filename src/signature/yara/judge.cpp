@@ -35,7 +35,7 @@ bool add_stretches(const Sought& string, const Trial& trial, std::vector<Stretch
     return true;
   }
   for (const AtomHits& hits : hits_of(trial.hits, string.first_atom, string.end_atom)) {
-    if (hits.floods) return false;
+    if (hits.floods()) return false;
     std::ranges::for_each(hits.places(), add_around);
   }
   return true;
