@@ -218,3 +218,17 @@ def test_digests_and_lists(scan, device):
     found = compare(scan, files, databases, device)
     assert {rule for _, rule in found} == {"md5", "sha1", "any_size", "section", "word", "changed"}
     assert not {"3", "4"} & {number for number, _ in found}
+
+
+def test_a_container_that_sigtool_builds(scan):
+    for name, text in {
+        "COPYING": "none",
+        "own.ndb": f"Word:0:*:{b'amber'.hex()}\n",
+        "file": "an amber",
+    }.items():
+        (scan.folder / name).write_text(text)
+    build = ["sigtool", "--unsigned", "--datadir=.", "--build=own.cud", "--cvd-version=1", "--max-bad-sigs=0"]
+    subprocess.run(
+        ["env", "SIGNDUSER=test", *build], cwd=scan.folder, check=True, capture_output=True, input=b""
+    )
+    assert [row["rule"] for row in scan.rows_and_stats("file", "--clamav", "own.cud")[0]] == ["Word"]

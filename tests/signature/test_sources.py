@@ -144,14 +144,12 @@ def test_an_unusable_source_is_refused(findings, name, content, status, message)
 
 def test_files_as_editors_save_them_load(findings):
     files = {
+        "b.ndb": f"# remark\rOld:0:*:{AMBER}\r",
         "A.NDB": f"\ufeffFirst:0:*:{AMBER.upper()} \r\n\r\nSecond:0:*:{AMBER}",
         "a.yar": '\ufeffrule Third\r\n{\r\nstrings: $a = "amberlight"\r\ncondition: $a // remark\r\n}',
     }
-    assert rules_of(findings(files, "--clamav", "A.NDB", "--yara", "a.yar")[0]) == [
-        "First",
-        "Second",
-        "Third",
-    ]
+    rows, _ = findings(files, "--clamav", "A.NDB", "--clamav", "b.ndb", "--yara", "a.yar")
+    assert rules_of(rows) == ["First", "Old", "Second", "Third"]
 
 
 def test_includes_tags_and_meta(findings):

@@ -103,7 +103,8 @@ Database::Database(ThreadPool& pool, std::vector<DatabaseFile> files, AtomList& 
     : files_(std::move(files)) {
   constexpr std::size_t chunk_bytes = 1 << 20;
   std::vector<Chunk> chunks;
-  for (const DatabaseFile& file : files_) {
+  for (DatabaseFile& file : files_) {
+    if (file.text.find('\n') == std::string::npos) std::ranges::replace(file.text, '\r', '\n');
     if (file.text.starts_with("\xff\xfe") || file.text.starts_with("\xfe\xff"))
       throw FormatError(file.name + ": it is UTF-16; save it as UTF-8");
     if (file.kind == Kind::skipped_file) ++skipped[file.reason];
