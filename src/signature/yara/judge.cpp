@@ -34,10 +34,9 @@ bool add_stretches(const Sought& string, const Trial& trial, std::vector<Stretch
     add_around(*string.place);
     return true;
   }
-  for (const AtomHits& hits : hits_of(trial.hits, string.first_atom, string.end_atom)) {
-    if (hits.floods()) return false;
-    std::ranges::for_each(hits.places(), add_around);
-  }
+  const std::span<const AtomHits> all = hits_of(trial.hits, string.first_atom, string.end_atom);
+  if (std::ranges::any_of(all, &AtomHits::floods)) return false;
+  for (const AtomHits& hits : all) std::ranges::for_each(hits.places(), add_around);
   return true;
 }
 
