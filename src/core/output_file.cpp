@@ -12,6 +12,7 @@
 #include <random>
 #include <utility>
 
+#include "core/descriptor.hpp"
 #include "core/file_identity.hpp"
 #include "wiremill/error.hpp"
 
@@ -74,14 +75,7 @@ OutputFile::~OutputFile() {
 }
 
 void OutputFile::write(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
-    if (count >= 0) {
-      bytes.remove_prefix(count);
-    } else if (errno != EINTR) {
-      fail();
-    }
-  }
+  if (!write_all(descriptor_, bytes)) fail();
 }
 
 void OutputFile::reveal() {

@@ -46,6 +46,16 @@ char* copy_with_slack(std::string_view part, std::string_view whole, char* out) 
   return out + part.size();
 }
 
+inline constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+
+inline std::string_view without_byte_order_mark(std::string_view text) {
+  return text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+}
+
+inline bool starts_as_utf16(std::string_view text) {
+  return text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff");
+}
+
 bool is_utf8(std::string_view text);
 
 /// Unchanged if it is UTF-8; otherwise bytes above 127 are written as \xNN.

@@ -20,7 +20,6 @@ constexpr std::size_t batch_bytes = std::size_t{4} << 20;
 class TextTable : public TableSource {
  public:
   explicit TextTable(const std::filesystem::path& path) : name_(path.string()) {
-    constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
     naming_the_file([&] { source_ = decompressed(open_path(path, {})); });
     refill();
     if (rest().starts_with(byte_order_mark)) at_ = byte_order_mark.size();

@@ -16,7 +16,6 @@ namespace wiremill::scanning {
 namespace {
 
 constexpr std::size_t word_padding = 16;
-constexpr u8 all_but_case = 0xdf;
 static_assert(max_patterns < Node::branch && sizeof(Node) == 16);
 
 std::vector<u8> joined_bytes(const PatternList& patterns, bool ignore_case) {

@@ -11,6 +11,9 @@
 
 namespace wiremill::scanning {
 
+/// Drops the bit that tells the cases of a letter apart.
+inline constexpr u8 all_but_case = 0xdf;
+
 /// One for each pattern, or none. Guarded patterns must be too short to be tangled.
 struct Guards {
   std::vector<Guard> guards;

@@ -128,14 +128,14 @@ std::string PatternList::label(std::size_t index) const {
 }
 
 PatternList PatternList::parse(std::string_view text, std::string_view source) {
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+  if (starts_as_utf16(text))
     throw FormatError(fmt::format("{}: this is UTF-16 text; save the list as UTF-8", source));
   SeenLines seen(smaller<std::size_t>(std::ranges::count_if(text, ends_line), max_patterns) + 1);
   PatternList list;
   std::string decoded;
   for (u64 number = 1; !text.empty(); ++number) {
     // On every line, because lists are often joined with cat.
-    take_prefix(text, "\xef\xbb\xbf");
+    text = without_byte_order_mark(text);
     std::string_view line(text.begin(), std::ranges::find_if(text, ends_line));
     text.remove_prefix(line.size());
     take_prefix(text, "\r");

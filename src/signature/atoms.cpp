@@ -11,7 +11,8 @@
 namespace wiremill::signature {
 namespace {
 
-constexpr u8 all_but_case = 0xdf;
+using scanning::all_but_case;
+
 constexpr u32 max_atom_bytes = 24;
 constexpr u32 max_guard_bytes = 64;
 static_assert(max_atom_bytes <= scanning::head_bytes);

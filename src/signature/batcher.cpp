@@ -10,15 +10,7 @@ namespace {
 /// Says whether the work succeeded.
 template <class Work>
 bool or_omit(Omissions& omissions, const Subject& subject, const Work& work) {
-  try {
-    work();
-    return true;
-  } catch (const Cancelled&) {
-    throw;
-  } catch (const Error& error) {
-    omissions.add(subject, error.what());
-    return false;
-  }
+  return succeeds(work, [&](const Error& error) { omissions.add(subject, error.what()); });
 }
 
 }  // namespace

@@ -43,12 +43,8 @@ Descriptor nameless_file() {
   return file;
 }
 
-void write_all(const Descriptor& file, Bytes bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(file.get(), bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) throw IoError("cannot write a temporary file", errno);
-    bytes = bytes.subspan(larger<ssize_t>(count, 0));
-  }
+void append(const Descriptor& file, Bytes bytes) {
+  if (!write_all(file.get(), as_text(bytes))) throw IoError("cannot write a temporary file", errno);
 }
 
 }  // namespace
@@ -87,9 +83,9 @@ void Spool::write(Bytes bytes) {
     return;
   }
   if (file_.get() < 0) file_ = nameless_file();
-  write_all(file_, held_);
+  append(file_, held_);
   held_.clear();
-  write_all(file_, bytes);
+  append(file_, bytes);
 }
 
 Content Spool::finish(scanning::Arena& arena) {

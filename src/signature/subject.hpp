@@ -33,6 +33,20 @@ struct RuleLabel {
   std::string_view meta;
 };
 
+/// An error in one subject is noted, and only a cancellation ends the scan.
+template <class Work, class Note>
+bool succeeds(const Work& work, const Note& note) {
+  try {
+    work();
+    return true;
+  } catch (const Cancelled&) {
+    throw;
+  } catch (const Error& error) {
+    note(error);
+    return false;
+  }
+}
+
 /// One subject before the signatures.
 struct Trial {
   const Subject& subject;
@@ -48,15 +62,9 @@ struct Trial {
   /// Runs one rule's test. If that fails, it says so, and the others go on.
   template <class Test>
   bool attempt(const Test& test) {
-    try {
-      test();
-      return true;
-    } catch (const Cancelled&) {
-      throw;
-    } catch (const Error& error) {
+    return succeeds(test, [this](const Error& error) {
       if (doubt.empty()) doubt = error.what();
-      return false;
-    }
+    });
   }
 };
 

@@ -92,7 +92,7 @@ void Sweep::advance() {
 void Sweep::judge_oldest() {
   const std::shared_ptr<const Batch> batch = std::move(batches_.front());
   batches_.pop_front();
-  // The largest go first, so that none is left to run alone at the end.
+  // Large files, which are not in memory, go first, so that none is left to run alone at the end.
   std::vector<u32> order(batch->subjects.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::partition(order, [&](u32 index) { return !batch->subjects[index]->content.is_in_memory(); });

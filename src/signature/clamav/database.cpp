@@ -15,8 +15,7 @@ void for_each_line(std::string_view text, const Visit& visit) {
   while (!text.empty()) {
     std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(smaller(line.size() + 1, text.size()));
-    if (line.starts_with("\xef\xbb\xbf")) line.remove_prefix(3);
-    line = trimmed(line);
+    line = trimmed(without_byte_order_mark(line));
     if (!line.empty() && !line.starts_with('#')) visit(line);
   }
 }
@@ -105,8 +104,7 @@ Database::Database(ThreadPool& pool, std::vector<DatabaseFile> files, AtomList& 
   std::vector<Chunk> chunks;
   for (DatabaseFile& file : files_) {
     if (file.text.find('\n') == std::string::npos) std::ranges::replace(file.text, '\r', '\n');
-    if (file.text.starts_with("\xff\xfe") || file.text.starts_with("\xfe\xff"))
-      throw FormatError(file.name + ": it is UTF-16; save it as UTF-8");
+    if (starts_as_utf16(file.text)) throw FormatError(file.name + ": it is UTF-16; save it as UTF-8");
     if (file.kind == Kind::skipped_file) ++skipped[file.reason];
     if (file.kind == Kind::skipped_file || file.kind == Kind::ignored) continue;
     for (std::string_view rest = file.text; !rest.empty();) {

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "core/text.hpp"
 #include "signature/folder.hpp"
 #include "wiremill/error.hpp"
 
@@ -18,9 +19,8 @@ std::string text_of_file(const fs::path& path) {
   std::string text = read_file(path);
   if (text.starts_with("YARA"))
     throw FormatError(path.string() + ": the rules are compiled, and their source is needed");
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-    throw FormatError(path.string() + ": it is UTF-16; save it as UTF-8");
-  return text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text;
+  if (starts_as_utf16(text)) throw FormatError(path.string() + ": it is UTF-16; save it as UTF-8");
+  return std::string(without_byte_order_mark(text));
 }
 
 /// Collections often have an index that includes the other files.
