@@ -126,6 +126,9 @@ class TableSource {
  public:
   virtual ~TableSource() = default;
   [[nodiscard]] virtual const Schema& schema() const = 0;
+  /// Before the first batch: says which columns are needed, in rising order. A source that gains by it drops
+  /// the others from its schema.
+  virtual void narrow(std::span<const std::size_t> /*columns*/) {}
   /// The next batch, never an empty one, or nothing at the end.
   virtual std::optional<Table> next() = 0;
   /// For messages: where a row of the latest batch stands in the source, counted from 1.
