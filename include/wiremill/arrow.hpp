@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "wiremill/context.hpp"
 #include "wiremill/table.hpp"
@@ -44,6 +45,21 @@ struct ArrowArray {
 }
 #endif
 
+#ifndef ARROW_C_STREAM_INTERFACE
+#define ARROW_C_STREAM_INTERFACE
+
+extern "C" {
+
+struct ArrowArrayStream {
+  int (*get_schema)(ArrowArrayStream*, ArrowSchema* out);
+  int (*get_next)(ArrowArrayStream*, ArrowArray* out);
+  const char* (*get_last_error)(ArrowArrayStream*);
+  void (*release)(ArrowArrayStream*);
+  void* private_data;
+};
+}
+#endif
+
 namespace wiremill {
 
 /// Describes the batches that export_table makes. Addresses and labels are text.
@@ -55,5 +71,8 @@ void export_table(const Context& context, const Table& table, ArrowArray* out);
 /// Takes over a struct array in host memory, without copying. Its columns may be numbers, fixed-size lists of
 /// them without nulls, utf8, and timestamps in nanoseconds. Throws UsageError.
 Table import_table(const ArrowSchema& schema, ArrowArray* array);
+
+/// Takes over a stream of such arrays. Throws UsageError; this and next() throw Error if the stream fails.
+std::unique_ptr<TableSource> import_stream(ArrowArrayStream* stream);
 
 }  // namespace wiremill
