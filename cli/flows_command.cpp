@@ -32,13 +32,15 @@ std::vector<CaptureInput> inputs_of(const FlowsArguments& arguments) {
   return inputs;
 }
 
-FlowOptions options_of(const FlowsArguments& arguments) {
+FlowOptions options_of(const Context& context, const FlowsArguments& arguments) {
   FlowOptions options = arguments.options;
   options.layout = parse_layout(arguments.layout);
   if (!arguments.labels.empty()) {
     options.labels = [&] {
-      return LabelSchedule(*open_table_reader(arguments.labels, LabelSchedule::is_column), arguments.labels,
-                           arguments.label_options);
+      // As text, a date stands for its whole day, and in the schedule's zone.
+      const auto table =
+          open_table_reader(context, arguments.labels, LabelSchedule::is_column, OtherTypes::spelled);
+      return LabelSchedule(*table, arguments.labels, arguments.label_options);
     };
   }
   return options;
@@ -113,7 +115,7 @@ Exit run_flows(const FlowsArguments& arguments, const CommonOptions& common) {
   const std::vector<CaptureInput> inputs = inputs_of(arguments);
   output.protect(context, arguments.captures);
   output.protect(context, {arguments.labels});
-  const FlowOptions options = options_of(arguments);
+  const FlowOptions options = options_of(context, arguments);
 
   FlowReader reader(context, inputs, options);
   output.protect(context, reader.stats().input.paths);

@@ -2,21 +2,29 @@ add_library(wiremill SHARED
   core/arrow_export.cpp
   core/arrow_import.cpp
   core/byte_source.cpp
+  core/cells.cpp
   core/context.cpp
   core/csv.cpp
+  core/csv_dialect.cpp
   core/decompress.cpp
   core/device_choice.cpp
   core/devices.cpp
+  core/json_lines.cpp
   core/matrix.cpp
   core/memory.cpp
+  core/number_text.cpp
+  core/opened_file.cpp
   core/output.cpp
   core/output_file.cpp
   core/placement.cpp
+  core/record_reader.cpp
   core/rotation.cpp
   core/table.cpp
   core/table_layout.cpp
   core/text.cpp
   core/text_column.cpp
+  core/text_feed.cpp
+  core/text_piece.cpp
   core/text_table.cpp
   core/text_writer.cpp
   core/thread_pool.cpp
@@ -30,6 +38,10 @@ add_library(wiremill SHARED
   capture/piece.cpp
   capture/reader.cpp
   capture/sources.cpp
+  input/capture_input.cpp
+  input/input.cpp
+  input/packet_table.cpp
+  input/table_input.cpp
   label/cells.cpp
   label/rule_index.cpp
   label/schedule.cpp
@@ -47,6 +59,7 @@ add_library(wiremill SHARED
   flow/fragments.cpp
   flow/intake.cpp
   flow/name_book.cpp
+  flow/open_stream.cpp
   flow/schema.cpp
   flow/settings.cpp
   flow/stats_json.cpp
@@ -160,7 +173,10 @@ endif()
 
 add_library(wiremill_io SHARED
   io/arrow_bridge.cpp
+  io/column_types.cpp
+  io/ipc_decoder.cpp
   io/ipc_encoder.cpp
+  io/parquet_decoder.cpp
   io/parquet_encoder.cpp
   io/table_reader.cpp
   io/table_writer.cpp)

@@ -38,7 +38,8 @@ void bind_labels(nb::module_& module) {
       "label_from_text_file",
       [](FlowOptions& flows, const std::filesystem::path& path, const LabelOptions& options) {
         flows.labels = [=] {
-          return LabelSchedule(*open_text_table(path, LabelSchedule::is_column), path, options);
+          const Context context({.threads = 1});
+          return LabelSchedule(*open_text_table(context, path, LabelSchedule::is_column), path, options);
         };
       },
       nb::sig("def label_from_text_file(flows: FlowOptions, path: str, options: LabelOptions, /) -> None"));

@@ -15,12 +15,19 @@ constexpr std::size_t max_batch_bytes = std::size_t{64} << 20;
 }  // namespace
 
 Reader::Reader(ThreadPool& pool, const std::vector<CaptureInput>& inputs, std::size_t batch_bytes,
-               std::stop_token stop)
+               std::stop_token stop, std::unique_ptr<ByteSource> first)
     : pool_(pool), batch_bytes_(batch_bytes), stop_(std::move(stop)), parallel_(pool, batch_bytes) {
   if (batch_bytes < min_batch_bytes || batch_bytes > max_batch_bytes) {
     throw UsageError(fmt::format("the batch size must be {} to {} bytes", min_batch_bytes, max_batch_bytes));
   }
   sources_ = list_sources(inputs, report_);
+  if (first) {
+    const auto& path = std::get<std::filesystem::path>(inputs.front());
+    std::ranges::find_if(sources_, [&](const Source& source) {
+      const auto* own = std::get_if<std::filesystem::path>(&source.input);
+      return own != nullptr && *own == path;
+    })->opened = std::move(first);
+  }
   prepare_sources();
 }
 

@@ -17,9 +17,10 @@ namespace wiremill::capture {
 /// Stretches where no other file overlaps are read on all threads; the stream is the same either way.
 class Reader final : public Stream {
  public:
-  /// Throws UsageError, IoError or FormatError.
+  /// `first` is the first input, if that is a path which is open already. Throws UsageError, IoError or
+  /// FormatError.
   Reader(ThreadPool& pool, const std::vector<CaptureInput>& inputs, std::size_t batch_bytes,
-         std::stop_token stop);
+         std::stop_token stop, std::unique_ptr<ByteSource> first = nullptr);
 
   /// Of one capture that is open already. Throws IoError or FormatError.
   Reader(ThreadPool& pool, std::unique_ptr<ByteSource> opened, const std::string& name, std::stop_token stop);

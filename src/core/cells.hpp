@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "core/number_text.hpp"
 #include "core/portable.hpp"
 #include "core/time_text.hpp"
 #include "wiremill/error.hpp"
@@ -36,8 +37,8 @@ struct TypedCells {
 /// Settles once what a table's spelling leaves open, and then reads its cells on any thread.
 class CellReader {
  public:
-  /// Judges by the text columns among `numbers` and `times` of the first batch. `decimal` is ".", "," or empty.
-  /// Throws UsageError.
+  /// Judges by the text columns among `numbers` and `times` of the first batch. `decimal` is ".", "," or
+  /// empty. Throws UsageError.
   CellReader(const Table& first, std::span<const std::size_t> numbers, std::span<const std::size_t> times,
              const std::string& decimal, const std::string& timezone);
 
@@ -46,6 +47,14 @@ class CellReader {
 
   /// As timestamp, or as local_time if neither the first batch nor an option names a zone. Throws BadCell.
   [[nodiscard]] TypedCells times(const Column& text, std::size_t rows) const;
+
+ private:
+  void observe_times(const Column& text, std::size_t rows);
+
+  DecimalMark mark_;
+  TimeResolver resolver_;
+  bool has_zone_option_;
+  bool names_zone_;
 };
 
 }  // namespace wiremill

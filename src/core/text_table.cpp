@@ -1,186 +1,153 @@
-#include "wiremill/text_table.hpp"
+#include "core/text_table.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "core/csv.hpp"
-#include "core/decompress.hpp"
-#include "core/text.hpp"
+#include "core/csv_dialect.hpp"
+#include "core/json_lines.hpp"
+#include "core/narrowing.hpp"
 #include "wiremill/error.hpp"
 
 namespace wiremill {
 namespace {
 
-constexpr std::size_t max_record_bytes = std::size_t{1} << 20;
-constexpr std::size_t batch_bytes = std::size_t{4} << 20;
+constexpr std::size_t piece_bytes = std::size_t{1} << 20;
+/// The header must lie in this much of the text.
+constexpr std::size_t head_bytes = std::size_t{2} << 20;
 
-class TextTable : public TableSource {
- public:
-  explicit TextTable(const std::filesystem::path& path) : name_(path.string()) {
-    naming_the_file([&] { source_ = decompressed(open_path(path, {})); });
-    refill();
-    if (rest().starts_with(byte_order_mark)) at_ = byte_order_mark.size();
-  }
-
-  [[nodiscard]] const Schema& schema() const final { return *schema_; }
-  [[nodiscard]] std::uint64_t row_number(std::size_t row) const final { return row_numbers_[row]; }
-
-  std::optional<Table> next() final {
-    struct Buffers {
-      std::string characters;
-      std::vector<i32> offsets{0};
-    };
-    const auto buffers = std::make_shared<std::vector<Buffers>>(schema_->size());
-    row_numbers_.clear();
-    for (std::size_t bytes = 0; bytes < batch_bytes && read_row();) {
-      if (std::ranges::all_of(cells_, &std::string::empty)) continue;
-      if (cells_.size() > schema_->size())
-        refuse(fmt::format("it has {} cells, and the header {}", cells_.size(), schema_->size()));
-      cells_.resize(schema_->size());
-      for (std::size_t index = 0; index < cells_.size(); ++index) {
-        Buffers& column = (*buffers)[index];
-        column.offsets.push_back(static_cast<i32>(column.characters.append(cells_[index]).size()));
-        bytes += cells_[index].size() + sizeof(i32);
-      }
-      row_numbers_.push_back(row_);
-    }
-    if (row_numbers_.empty()) return std::nullopt;
-    std::vector<Column> columns;
-    for (const Buffers& column : *buffers)
-      columns.push_back({.values = column.characters.data(), .offsets = column.offsets.data()});
-    return Table(schema_, row_numbers_.size(), std::move(columns), buffers);
-  }
-
- protected:
-  /// At least max_record_bytes, or all that is left.
-  [[nodiscard]] std::string_view rest() const { return std::string_view(text_).substr(at_); }
-  [[nodiscard]] const std::vector<std::string>& cells() const { return cells_; }
-
-  void name_columns(const std::vector<std::string>& names) {
-    if (names.empty()) throw FormatError(name_ + ": the table has no header");
-    for (const std::string& name : names) schema_->push_back({.name = name, .type = Type::text});
-  }
-
-  [[noreturn]] void refuse(std::string_view reason) const {
-    throw FormatError(fmt::format("{}: row {}: {}", name_, row_, reason));
-  }
-
-  bool read_row() {
-    if (source_ && rest().size() < max_record_bytes) refill();
-    if (rest().empty()) return false;
-    ++row_;
-    const std::string_view text = rest().substr(0, max_record_bytes);
-    const std::optional<std::size_t> size = split(text, !source_ && text.size() == rest().size(), cells_);
-    const std::string_view record = text.substr(0, size.value_or(text.find('\n')));
-    if (!is_utf8(record) || record.find('\0') != std::string_view::npos)
-      refuse("this is not UTF-8 text; save the table as CSV in UTF-8");
-    if (!size) refuse("a quote is not closed, or the row is longer than 1 MiB");
-    at_ += *size;
-    return true;
-  }
-
- private:
-  /// Splits the first record of `text` into cells, and returns its size if it ends there.
-  virtual std::optional<std::size_t> split(std::string_view text, bool is_all,
-                                           std::vector<std::string>& cells) = 0;
-
-  void refill() {
-    constexpr std::size_t step = 1 << 16;
-    text_.erase(0, std::exchange(at_, 0));
-    while (source_ && text_.size() < 2 * max_record_bytes) {
-      const std::size_t filled = text_.size();
-      text_.resize(filled + step);
-      naming_the_file(
-          [&] { text_.resize(filled + source_->read({reinterpret_cast<u8*>(&text_[filled]), step})); });
-      if (text_.size() == filled) source_.reset();
-    }
-  }
-
-  void naming_the_file(const std::function<void()>& read) const try { read(); } catch (const IoError& error) {
-    throw IoError(name_ + ": cannot read", error.number());
-  } catch (const FormatError& error) {
-    throw FormatError(name_ + ": " + error.what());
-  }
-
-  std::string name_;
-  std::unique_ptr<ByteSource> source_;
-  std::string text_;
-  std::size_t at_ = 0;
-  std::shared_ptr<Schema> schema_ = std::make_shared<Schema>();
-  u64 row_ = 0;
-  std::vector<std::string> cells_;
-  std::vector<u64> row_numbers_;
-};
-
-class CsvTable final : public TextTable {
- public:
-  CsvTable(const std::filesystem::path& path, const KnownName& is_known)
-      : TextTable(path), dialect_(find_csv_dialect(rest(), is_known)) {
-    for (std::size_t index = 0; index <= dialect_.header_index; ++index) read_row();
-    name_columns(cells());
-  }
-
- private:
-  std::optional<std::size_t> split(std::string_view text, bool is_all,
-                                   std::vector<std::string>& cells) override {
-    return read_csv_record(text, is_all, dialect_.separator, cells);
-  }
-
-  CsvDialect dialect_;
-};
-
-/// The columns are the keys that occur at the start of the file.
-class JsonTable final : public TextTable {
- public:
-  explicit JsonTable(const std::filesystem::path& path) : TextTable(path) {
-    for (std::string_view text = rest(); !text.empty(); text.remove_prefix(line_of(text).size())) {
-      const Json object = parse(line_of(text));
-      if (!object.is_object()) continue;
-      for (const auto& item : object.items()) {
-        if (std::ranges::find(keys_, item.key()) == keys_.end()) keys_.push_back(item.key());
-      }
-    }
-    name_columns(keys_);
-  }
-
- private:
-  using Json = nlohmann::ordered_json;
-
-  static std::string_view line_of(std::string_view text) {
-    return text.substr(0, smaller(text.find('\n'), text.size() - 1) + 1);
-  }
-  static Json parse(std::string_view line) {
-    return trimmed(line).empty() ? Json::object() : Json::parse(line, nullptr, false);
-  }
-
-  std::optional<std::size_t> split(std::string_view text, bool is_all,
-                                   std::vector<std::string>& cells) override {
-    const std::string_view line = line_of(text);
-    if (!line.ends_with('\n') && !is_all) return std::nullopt;
-    const Json object = parse(line);
-    if (!object.is_object()) refuse("it is no JSON object");
-    cells.assign(keys_.size(), "");
-    for (const auto& [key, value] : object.items()) {
-      const auto found = std::ranges::find(keys_, key);
-      if (found == keys_.end()) refuse(fmt::format("the key '{}' does not occur in the first 2 MiB", key));
-      if (value.is_structured()) refuse(fmt::format("'{}' holds a list or an object", key));
-      if (!value.is_null())
-        cells[found - keys_.begin()] = trimmed(value.is_string() ? value.get<std::string>() : value.dump());
-    }
-    return line.size();
-  }
-
-  std::vector<std::string> keys_;
-};
+/// The start of the first line after `from`, or the text's size.
+std::size_t next_line(std::string_view text, std::size_t from) {
+  const std::size_t last = text.find_first_of("\r\n", from);
+  if (last == std::string_view::npos) return text.size();
+  return last + (text.substr(last).starts_with("\r\n") ? 2 : 1);
+}
 
 }  // namespace
 
-std::unique_ptr<TableSource> open_text_table(const std::filesystem::path& path, const KnownName& is_known) {
-  if (lower_case(path.extension().string()) == ".jsonl") return std::make_unique<JsonTable>(path);
-  return std::make_unique<CsvTable>(path, is_known);
+TextTable::TextTable(const Context& context, OpenedFile file, const KnownName& is_known,
+                     const std::atomic<bool>* stopped)
+    : context_(context),
+      feed_(context, std::move(file), stopped),
+      parsers_(context.resources().pool.worker_slots()) {
+  std::vector<std::string> names;
+  while (names.empty() && feed_.text().size() < head_bytes && feed_.advance(0)) names = read_header(is_known);
+  if (names.empty() && (!feed_.is_all() || !trimmed(without_byte_order_mark(feed_.text())).empty()))
+    refuse_without_header();
+  Schema schema;
+  for (std::string& name : names) {
+    columns_.cells.push_back(columns_.width++);
+    schema.push_back({.name = std::move(name), .type = Type::text});
+  }
+  columns_.schema = std::make_shared<Schema>(std::move(schema));
+}
+
+std::vector<std::string> TextTable::read_header(const KnownName& is_known) {
+  at_ = feed_.text().starts_with(byte_order_mark) ? byte_order_mark.size() : 0;
+  const std::string_view head = feed_.text().substr(at_, head_bytes);
+  const OpenedFile& file = feed_.file();
+  if (file.ending != ".jsonl" && (file.ending == ".csv" || !trimmed(head).starts_with('{')))
+    return read_csv_header(is_known);
+  std::vector<std::string> keys = find_json_keys(head, feed_.is_all());
+  columns_.format = json_lines_format(keys, file.is_pipe ? "the lines that came first" : "the first 2 MiB");
+  return keys;
+}
+
+std::vector<std::string> TextTable::read_csv_header(const KnownName& is_known) {
+  const std::string_view text = feed_.text().substr(at_);
+  const CsvDialect dialect =
+      find_csv_dialect(text.substr(0, head_bytes), feed_.is_all() && text.size() <= head_bytes, is_known);
+  columns_.format = csv_format(dialect.separator);
+  const auto reader = columns_.format(text, feed_.is_all());
+  for (std::size_t index = 0; index <= dialect.header_index; ++index) {
+    try {
+      if (!reader->read()) return {};
+    } catch (const FormatError& error) {
+      refuse(index, error.what());
+    }
+  }
+  std::vector<std::string> names(reader->width());
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    if (dialect.has_header) {
+      names[index] = trimmed(reader->cells()[index]);
+    } else {
+      names[index] = names.size() == 1 ? unnamed_column : fmt::format("column{}", index + 1);
+    }
+  }
+  if (dialect.has_header && !names.empty()) {
+    at_ += reader->position();
+    records_ = dialect.header_index + 1;
+  }
+  return names;
+}
+
+void TextTable::narrow(std::span<const std::size_t> columns) {
+  columns_.cells = narrowed(columns_.cells, columns);
+  columns_.schema = std::make_shared<Schema>(narrowed(schema(), columns));
+}
+
+std::optional<Table> TextTable::next() {
+  while (true) {
+    if (!failure_.empty()) refuse(records_, failure_);
+    if (feed_.file().stop->token().stop_requested()) throw Cancelled();
+    if (needs_more_ || at_ == feed_.text().size()) {
+      if (!feed_.advance(at_)) return std::nullopt;
+      at_ = 0;
+      needs_more_ = is_parsed_ahead_ = false;
+    }
+    if (!std::exchange(is_parsed_ahead_, true)) parse_ahead();
+    TextPiece piece = next_piece();
+    at_ = piece.end;
+    needs_more_ = piece.needs_more;
+    failure_ = std::move(piece.failure);
+    records_ += piece.records;
+    if (!piece.table) continue;
+    first_record_ = records_ - piece.records;
+    record_of_row_ = std::move(piece.record_of_row);
+    return std::move(piece.table);
+  }
+}
+
+void TextTable::parse_ahead() {
+  const std::string_view text = feed_.text();
+  // All are as long, so that the threads finish together.
+  const std::size_t count = larger<std::size_t>((text.size() - at_) / piece_bytes, 1);
+  std::vector<std::size_t> borders{at_};
+  for (std::size_t index = 1; index <= count; ++index)
+    borders.push_back(next_line(text, larger(borders.back(), at_ + (text.size() - at_) * index / count)));
+  ahead_.assign(count, {});
+  context_.resources().pool.for_each(count, [&](std::size_t index, unsigned worker) {
+    ahead_[index] =
+        parsers_[worker].parse(columns_, text, feed_.is_all(), borders[index], borders[index + 1]);
+  });
+}
+
+TextPiece TextTable::next_piece() {
+  while (!ahead_.empty() && ahead_.front().start < at_) ahead_.pop_front();
+  if (ahead_.empty() || ahead_.front().start != at_) {
+    const std::size_t until = ahead_.empty() ? feed_.text().size() : ahead_.front().start;
+    return parsers_.back().parse(columns_, feed_.text(), feed_.is_all(), at_, until);
+  }
+  TextPiece piece = std::move(ahead_.front());
+  ahead_.pop_front();
+  return piece;
+}
+
+void TextTable::refuse(u64 records_before, std::string_view reason) const {
+  throw FormatError(fmt::format("{}: row {}: {}", feed_.file().name, records_before + 1, reason));
+}
+
+void TextTable::refuse_without_header() const {
+  throw FormatError(feed_.file().name + ": the table has no header");
+}
+
+std::unique_ptr<TableSource> open_text_table(const Context& context, const std::filesystem::path& path,
+                                             const KnownName& is_known) {
+  auto table = std::make_unique<TextTable>(context, OpenedFile(path, {}), is_known);
+  if (table->schema().empty()) table->refuse_without_header();
+  return table;
 }
 
 }  // namespace wiremill

@@ -83,11 +83,9 @@ i64 read_fraction(Scanner& text, i64 unit) {
   return parts;
 }
 
-/// Seconds, or the smaller unit that puts the number before the year 2262.
 std::optional<Nanoseconds> read_number(Scanner text) {
   const std::string_view digits = text.digits();
-  Nanoseconds unit = one_second;
-  for (std::size_t size = digits.size(); size > 10 && unit > 1; size -= 3) unit /= 1000;
+  const Nanoseconds unit = unit_of_time_number(digits.size());
   const i64 fraction = read_fraction(text, unit);
   if (text.accept("e+")) refuse("has lost its digits to a spreadsheet; format the column as text");
   if (digits.empty() || !text.at_end()) return std::nullopt;

@@ -23,6 +23,13 @@ struct WrittenTime {
   std::optional<int> offset_seconds;
 };
 
+/// What a number of so many digits counts since 1970: seconds, or the smaller unit that puts it before 2262.
+constexpr Nanoseconds unit_of_time_number(std::size_t digits) {
+  Nanoseconds unit = one_second;
+  for (; digits > 10 && unit > 1; digits -= 3) unit /= 1000;
+  return unit;
+}
+
 /// Throws FormatError, with a reason that is to follow the text.
 WrittenTime parse_time(std::string_view written);
 

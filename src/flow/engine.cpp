@@ -7,10 +7,9 @@
 #include <numeric>
 #include <utility>
 
-#include "capture/live.hpp"
-#include "capture/reader.hpp"
 #include "core/device_choice.hpp"
 #include "core/placement.hpp"
+#include "flow/open_stream.hpp"
 #include "wiremill/error.hpp"
 
 namespace wiremill::flow {
@@ -24,23 +23,6 @@ Nanoseconds closing_time(const Epoch& epoch) {
   for (const auto& [record, time] : epoch.final_times) times.push_back(time);
   std::ranges::sort(times);
   return times.empty() ? no_time : times[times.size() / 2];
-}
-
-const LiveInput* live_input(const std::vector<CaptureInput>& inputs) {
-  return inputs.size() == 1 ? std::get_if<LiveInput>(inputs.data()) : nullptr;
-}
-
-std::unique_ptr<capture::Stream> open_stream(ThreadPool& pool, const std::vector<CaptureInput>& inputs,
-                                             const FlowOptions& options, bool needs_payloads,
-                                             const std::stop_token& stop) {
-  constexpr u32 whole_packets = 262'144;
-  const LiveInput* live = live_input(inputs);
-  if (live == nullptr) return std::make_unique<capture::Reader>(pool, inputs, options.batch_bytes, stop);
-  return capture::open_live(*live,
-                            {.filter = options.filter,
-                             .snap_length = needs_payloads ? whole_packets : packet::max_header_depth,
-                             .worker = pool.caller_slot()},
-                            stop);
 }
 
 /// Wide rows come in smaller batches, and an interface's rounds are seldom full.

@@ -1,17 +1,21 @@
-#include <arrow/c/bridge.h>
-#include <arrow/compute/cast.h>
 #include <arrow/io/file.h>
-#include <arrow/ipc/reader.h>
-#include <parquet/arrow/reader.h>
+#include <arrow/memory_pool.h>
+#include <parquet/exception.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <deque>
 #include <functional>
 #include <utility>
 
-#include "core/text.hpp"
+#include "core/narrowing.hpp"
+#include "core/opened_file.hpp"
+#include "core/resources.hpp"
+#include "input/table_input.hpp"
 #include "io/arrow_bridge.hpp"
-#include "wiremill/arrow.hpp"
+#include "io/column_types.hpp"
+#include "io/decoders.hpp"
 #include "wiremill/error.hpp"
 #include "wiremill/io.hpp"
 
@@ -19,81 +23,104 @@ namespace wiremill {
 namespace {
 
 using io::check;
-using Batch = std::shared_ptr<arrow::RecordBatch>;
 
-/// The type that import_table takes such a column as; null if there is none.
-std::shared_ptr<arrow::DataType> readable_type(std::shared_ptr<arrow::DataType> type) {
-  if (type->id() == arrow::Type::DICTIONARY)
-    type = static_cast<const arrow::DictionaryType&>(*type).value_type();
-  if (arrow::is_integer(*type) || type->id() == arrow::Type::FLOAT || type->id() == arrow::Type::DOUBLE)
-    return type;
-  if (type->id() == arrow::Type::TIMESTAMP)
-    return arrow::timestamp(arrow::TimeUnit::NANO,
-                            static_cast<const arrow::TimestampType&>(*type).timezone());
-  return arrow::is_nested(*type) ? nullptr : arrow::utf8();
-}
+constexpr std::size_t max_batch_rows = std::size_t{1} << 20;
+constexpr std::size_t max_batch_cells = std::size_t{8} << 20;
+/// About this many cells are decoded ahead, on all threads together.
+constexpr std::size_t max_waiting_cells = std::size_t{64} << 20;
 
-/// A Parquet or Arrow IPC file.
+/// A Parquet or Arrow IPC file. Consecutive parts of it are decoded side by side, each in a lane.
 class ColumnarFile final : public TableSource {
  public:
-  ColumnarFile(const std::filesystem::path& path, bool parquet) : name_(path.string()) {
+  ColumnarFile(Context context, const std::filesystem::path& path, const KnownName& is_known,
+               OtherTypes other_types)
+      : context_(std::move(context)), name_(path.string()), other_types_(other_types) {
     if (access(path.c_str(), R_OK) != 0) throw IoError(name_ + ": cannot read", errno);
     naming_the_file([&] {
-      const auto file = check(arrow::io::ReadableFile::Open(name_));
-      const std::shared_ptr<arrow::Schema> stored = parquet ? open_parquet(file) : open_ipc(file);
-      schema_ = imported(*check(arrow::RecordBatch::MakeEmpty(stored))).schema();
+      const auto file = check(arrow::io::ReadableFile::Open(name_, arrow::system_memory_pool()));
+      decoders_ =
+          ending_of(path) == ".parquet" ? io::open_parquet_decoders(file) : io::open_ipc_decoders(file);
+      choose_fields(is_known);
     });
   }
 
   [[nodiscard]] const Schema& schema() const override { return schema_; }
   [[nodiscard]] std::uint64_t row_number(std::size_t row) const override { return rows_before_ + row + 1; }
 
+  void narrow(std::span<const std::size_t> columns) override {
+    fields_ = narrowed(fields_, columns);
+    schema_ = narrowed(schema_, columns);
+  }
+
   std::optional<Table> next() override {
-    std::optional<Table> table;
-    naming_the_file([&] {
-      Batch batch = read_();
-      while (batch && batch->num_rows() == 0) batch = read_();
-      if (batch) table = imported(*batch);
-    });
-    rows_before_ += std::exchange(latest_rows_, table ? table->rows() : 0);
+    while (current_ == lanes_.size() || lanes_[current_].waiting.empty()) {
+      if (current_ < lanes_.size() && !lanes_[current_].next) {
+        ++current_;
+      } else if (current_ < lanes_.size() || next_part_ < decoders_.parts) {
+        naming_the_file([&] { decode_ahead(); });
+      } else {
+        return std::nullopt;
+      }
+    }
+    Table table = std::move(lanes_[current_].waiting.front());
+    lanes_[current_].waiting.pop_front();
+    rows_before_ += std::exchange(latest_rows_, table.rows());
     return table;
   }
 
  private:
-  using File = std::shared_ptr<arrow::io::RandomAccessFile>;
+  struct Lane {
+    io::PartDecoder decoder;
+    /// Absent once the part is decoded.
+    io::NextBatch next;
+    std::deque<Table> waiting;
+  };
 
-  std::shared_ptr<arrow::Schema> open_parquet(const File& file) {
-    const std::shared_ptr<parquet::arrow::FileReader> reader =
-        check(parquet::arrow::OpenFile(file, arrow::system_memory_pool()));
-    const std::shared_ptr<arrow::RecordBatchReader> batches = check(reader->GetRecordBatchReader());
-    read_ = [reader, batches] { return check(batches->Next()); };
-    return batches->schema();
-  }
-
-  std::shared_ptr<arrow::Schema> open_ipc(const File& file) {
-    const auto reader = check(arrow::ipc::RecordBatchFileReader::Open(file));
-    read_ = [reader, next = 0]() mutable {
-      return next < reader->num_record_batches() ? check(reader->ReadRecordBatch(next++)) : nullptr;
-    };
-    return reader->schema();
-  }
-
-  static Table imported(const arrow::RecordBatch& batch) {
-    check(batch.ValidateFull());
-    arrow::FieldVector fields;
-    arrow::ArrayVector columns;
-    for (int index = 0; index < batch.num_columns(); ++index) {
-      const auto type = readable_type(batch.column(index)->type());
-      if (!type) throw Error("the column '" + batch.column_name(index) + "' holds lists or structures");
-      fields.push_back(arrow::field(batch.column_name(index), type));
-      columns.push_back(check(arrow::compute::Cast(*batch.column(index), type)));
+  void choose_fields(const KnownName& is_known) {
+    arrow::FieldVector readable;
+    for (int index = 0; index < decoders_.schema->num_fields(); ++index) {
+      const auto& field = decoders_.schema->field(index);
+      if (const auto type = io::readable_type(field->type(), other_types_)) {
+        fields_.push_back(index);
+        readable.push_back(field->WithType(type));
+      } else if (other_types_ == OtherTypes::spelled || (is_known && is_known(field->name()))) {
+        throw Error("the column '" + field->name() + "' holds lists or structures");
+      }
     }
-    ArrowArray array{};
-    ArrowSchema schema{};
-    check(arrow::ExportRecordBatch(
-        *arrow::RecordBatch::Make(arrow::schema(fields), batch.num_rows(), columns), &array, &schema));
-    const std::unique_ptr<ArrowSchema, void (*)(ArrowSchema*)> owner(&schema, schema.release);
-    return import_table(schema, &array);
+    if (fields_.empty()) throw Error("the table has no column that can be read");
+    schema_ =
+        io::to_table(*check(arrow::RecordBatch::MakeEmpty(arrow::schema(readable))), other_types_).schema();
+  }
+
+  /// Starts the next parts if all lanes are done, and otherwise goes on with the current one.
+  void decode_ahead() {
+    if (current_ < lanes_.size()) {
+      fill(lanes_[current_]);
+      return;
+    }
+    const std::size_t batch_rows =
+        std::clamp<std::size_t>(max_batch_cells / fields_.size(), 1, max_batch_rows);
+    lanes_.resize(std::min({std::size_t{context_.threads()}, decoders_.parts - next_part_,
+                            larger<std::size_t>(max_waiting_cells / (batch_rows * fields_.size()), 1)}));
+    context_.resources().pool.for_each(lanes_.size(), [&](std::size_t index, unsigned) {
+      Lane& lane = lanes_[index];
+      if (!lane.decoder) lane.decoder = decoders_.make(fields_, static_cast<std::int64_t>(batch_rows));
+      lane.next = lane.decoder(next_part_ + index);
+      fill(lane);
+    });
+    next_part_ += lanes_.size();
+    current_ = 0;
+  }
+
+  void fill(Lane& lane) const {
+    for (std::size_t cells = 0; lane.next && cells < max_waiting_cells / lanes_.size();) {
+      const io::Batch batch = lane.next();
+      if (!batch) {
+        lane.next = nullptr;
+      } else if (batch->num_rows() != 0) {
+        cells += lane.waiting.emplace_back(io::to_table(*batch, other_types_)).rows() * fields_.size();
+      }
+    }
   }
 
   void naming_the_file(const std::function<void()>& read) const {
@@ -101,22 +128,31 @@ class ColumnarFile final : public TableSource {
       read();
     } catch (const Error& error) {
       throw FormatError(name_ + ": " + error.what());
+    } catch (const parquet::ParquetException& error) {
+      throw FormatError(name_ + ": " + error.what());
     }
   }
 
+  Context context_;
   std::string name_;
+  OtherTypes other_types_;
+  io::Decoders decoders_;
   Schema schema_;
-  std::function<Batch()> read_;
+  /// Where each column of the schema is in the file.
+  std::vector<int> fields_;
+  std::vector<Lane> lanes_;
+  std::size_t current_ = 0;
+  std::size_t next_part_ = 0;
   std::uint64_t rows_before_ = 0;
   std::size_t latest_rows_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<TableSource> open_table_reader(const std::filesystem::path& path, const KnownName& is_known) {
-  const std::string ending = lower_case(path.extension().string());
-  if (ending != ".parquet" && ending != ".arrow") return open_text_table(path, is_known);
-  return std::make_unique<ColumnarFile>(path, ending == ".parquet");
+std::unique_ptr<TableSource> open_table_reader(const Context& context, const std::filesystem::path& path,
+                                               const KnownName& is_known, OtherTypes other_types) {
+  if (!input::is_columnar(path)) return open_text_table(context, path, is_known);
+  return std::make_unique<ColumnarFile>(context, path, is_known, other_types);
 }
 
 }  // namespace wiremill
