@@ -2,8 +2,10 @@ add_executable(wiremill-tests
   support/flow_run.cpp
   support/random_traffic.cpp
   support/scan_run.cpp
+  core/cells_test.cpp
   core/core_test.cpp
   core/matrix_test.cpp
+  core/text_table_test.cpp
   packet/decode_test.cpp
   capture/reader_test.cpp
   flow/cases_test.cpp
@@ -14,6 +16,7 @@ add_executable(wiremill-tests
   flow/model_test.cpp
   flow/options_test.cpp
   flow/rules_test.cpp
+  input/input_test.cpp
   label/label_test.cpp
   names/names_test.cpp
   scan/inputs_test.cpp
@@ -21,7 +24,7 @@ add_executable(wiremill-tests
   scan/traffic_test.cpp
   signature/signature_test.cpp)
 target_include_directories(wiremill-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(wiremill-tests PRIVATE wiremill_traffic GTest::gmock_main system::cctz)
+target_link_libraries(wiremill-tests PRIVATE wiremill_traffic wiremill::io GTest::gmock_main system::cctz)
 # What the tests exercise is optimised in the library; their own code is mostly macros.
 target_compile_options(wiremill-tests PRIVATE -O0)
 install(TARGETS wiremill-tests RUNTIME COMPONENT developer EXCLUDE_FROM_ALL)
