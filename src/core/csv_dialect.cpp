@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "core/csv.hpp"
@@ -64,7 +65,7 @@ template <class... Criteria>
 struct Best {
   void offer(const Sample& sample, const Record& header, std::tuple<Criteria...> offered) {
     if (dialect && offered <= score) return;
-    score = offered;
+    score = std::move(offered);
     dialect = {.separator = sample.separator, .header_index = header.index};
   }
 

@@ -14,7 +14,7 @@
 namespace wiremill {
 
 /// How a table's records are read, and what is kept of them.
-struct TextColumns {
+struct RowRecipe {
   RecordFormat format;
   /// How many cells the header has.
   std::size_t width = 0;
@@ -43,7 +43,7 @@ struct TextPiece {
 class alignas(64) PieceParser {
  public:
   /// Takes the records that start from `start` and before `until`, or fewer if their table would be huge.
-  TextPiece parse(const TextColumns& columns, std::string_view text, bool is_all, std::size_t start,
+  TextPiece parse(const RowRecipe& recipe, std::string_view text, bool is_all, std::size_t start,
                   std::size_t until);
 
  private:
@@ -53,8 +53,8 @@ class alignas(64) PieceParser {
     std::vector<i32> offsets;
   };
 
-  void append_row(const TextColumns& columns, std::span<const std::string_view> cells);
-  [[nodiscard]] Table pack(const TextColumns& columns, std::size_t rows) const;
+  void append_row(const RowRecipe& recipe, std::span<const std::string_view> cells);
+  [[nodiscard]] Table pack(const RowRecipe& recipe, std::size_t rows) const;
 
   std::vector<Buffers> buffers_;
 };

@@ -38,10 +38,10 @@ TextTable::TextTable(const Context& context, OpenedFile file, const KnownName& i
     refuse_without_header();
   Schema schema;
   for (std::string& name : names) {
-    columns_.cells.push_back(columns_.width++);
+    recipe_.cells.push_back(recipe_.width++);
     schema.push_back({.name = std::move(name), .type = Type::text});
   }
-  columns_.schema = std::make_shared<Schema>(std::move(schema));
+  recipe_.schema = std::make_shared<Schema>(std::move(schema));
 }
 
 std::vector<std::string> TextTable::read_header(const KnownName& is_known) {
@@ -51,7 +51,7 @@ std::vector<std::string> TextTable::read_header(const KnownName& is_known) {
   if (file.ending != ".jsonl" && (file.ending == ".csv" || !trimmed(head).starts_with('{')))
     return read_csv_header(is_known);
   std::vector<std::string> keys = find_json_keys(head, feed_.is_all());
-  columns_.format = json_lines_format(keys, file.is_pipe ? "the lines that came first" : "the first 2 MiB");
+  recipe_.format = json_lines_format(keys, file.is_pipe ? "the lines that came first" : "the first 2 MiB");
   return keys;
 }
 
@@ -59,8 +59,8 @@ std::vector<std::string> TextTable::read_csv_header(const KnownName& is_known) {
   const std::string_view text = feed_.text().substr(at_);
   const CsvDialect dialect =
       find_csv_dialect(text.substr(0, head_bytes), feed_.is_all() && text.size() <= head_bytes, is_known);
-  columns_.format = csv_format(dialect.separator);
-  const auto reader = columns_.format(text, feed_.is_all());
+  recipe_.format = csv_format(dialect.separator);
+  const auto reader = recipe_.format(text, feed_.is_all());
   for (std::size_t index = 0; index <= dialect.header_index; ++index) {
     try {
       if (!reader->read()) return {};
@@ -84,8 +84,8 @@ std::vector<std::string> TextTable::read_csv_header(const KnownName& is_known) {
 }
 
 void TextTable::narrow(std::span<const std::size_t> columns) {
-  columns_.cells = narrowed(columns_.cells, columns);
-  columns_.schema = std::make_shared<Schema>(narrowed(schema(), columns));
+  recipe_.cells = narrowed(recipe_.cells, columns);
+  recipe_.schema = std::make_shared<Schema>(narrowed(schema(), columns));
 }
 
 std::optional<Table> TextTable::next() {
@@ -113,14 +113,13 @@ std::optional<Table> TextTable::next() {
 void TextTable::parse_ahead() {
   const std::string_view text = feed_.text();
   // All are as long, so that the threads finish together.
-  const std::size_t count = larger<std::size_t>((text.size() - at_) / piece_bytes, 1);
+  const auto count = larger<std::size_t>((text.size() - at_) / piece_bytes, 1);
   std::vector<std::size_t> borders{at_};
   for (std::size_t index = 1; index <= count; ++index)
     borders.push_back(next_line(text, larger(borders.back(), at_ + (text.size() - at_) * index / count)));
   ahead_.assign(count, {});
   context_.resources().pool.for_each(count, [&](std::size_t index, unsigned worker) {
-    ahead_[index] =
-        parsers_[worker].parse(columns_, text, feed_.is_all(), borders[index], borders[index + 1]);
+    ahead_[index] = parsers_[worker].parse(recipe_, text, feed_.is_all(), borders[index], borders[index + 1]);
   });
 }
 
@@ -128,7 +127,7 @@ TextPiece TextTable::next_piece() {
   while (!ahead_.empty() && ahead_.front().start < at_) ahead_.pop_front();
   if (ahead_.empty() || ahead_.front().start != at_) {
     const std::size_t until = ahead_.empty() ? feed_.text().size() : ahead_.front().start;
-    return parsers_.back().parse(columns_, feed_.text(), feed_.is_all(), at_, until);
+    return parsers_.back().parse(recipe_, feed_.text(), feed_.is_all(), at_, until);
   }
   TextPiece piece = std::move(ahead_.front());
   ahead_.pop_front();

@@ -22,7 +22,7 @@ class TextTable final : public TableSource {
   TextTable(const Context& context, OpenedFile file, const KnownName& is_known,
             const std::atomic<bool>* stopped = nullptr);
 
-  [[nodiscard]] const Schema& schema() const override { return *columns_.schema; }
+  [[nodiscard]] const Schema& schema() const override { return *recipe_.schema; }
   void narrow(std::span<const std::size_t> columns) override;
   std::optional<Table> next() override;
   [[nodiscard]] u64 row_number(std::size_t row) const override {
@@ -45,7 +45,7 @@ class TextTable final : public TableSource {
 
   Context context_;
   TextFeed feed_;
-  TextColumns columns_;
+  RowRecipe recipe_;
   std::vector<PieceParser> parsers_;
   std::deque<TextPiece> ahead_;
   /// Where in the feed's text the next record starts, and how many came before it.

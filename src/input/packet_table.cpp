@@ -84,8 +84,8 @@ Table PacketTable::table_of(std::vector<Run>& runs) {
   for (Run& run : runs) {
     run.first_row = std::exchange(rows, rows + run.frames.size());
     run.time_before = latest_time_;
-    const auto last = std::find_if(run.frames.rbegin(), run.frames.rend(),
-                                   [](const Frame& frame) { return frame.time != no_time; });
+    const auto last = std::ranges::find_if(run.frames.rbegin(), run.frames.rend(),
+                                           [](const Frame& frame) { return frame.time != no_time; });
     if (last != run.frames.rend()) latest_time_ = last->time;
   }
   const TableLayout layout(schema_, rows);
