@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <cerrno>
+#include <numeric>
 #include <thread>
 
 #include "support/files.hpp"
@@ -16,10 +17,6 @@ namespace {
 
 using testing::HasSubstr;
 using Columns = std::vector<std::size_t>;
-
-std::string_view as_text(const Bytes& bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
 
 class Inputs : public testing::Test {
  protected:
@@ -51,7 +48,7 @@ TEST_F(Inputs, TablesFollowEachOtherByName) {
 
 TEST_F(Inputs, TablesAndCapturesDoNotMix) {
   const auto table = folder.write("table.csv", "a\n1\n");
-  const auto capture = folder.write("capture.csv", as_text(capture_of(random_traffic({.packets = 10}))));
+  const auto capture = folder.write("capture.csv", capture_of(random_traffic({.packets = 10})));
   EXPECT_THROW(open_input(context, {table, capture}), UsageError);
   EXPECT_THROW(open_input(context, {capture, table}), UsageError);
   EXPECT_THROW(open_input(context, {table}, {.packets = true}), UsageError);
@@ -79,7 +76,7 @@ TEST_F(Inputs, ASilentPipeCanBeStoppedOrCancelled) {
 
 TEST_F(Inputs, ACaptureStandsForItsFlows) {
   const Bytes capture = capture_of(random_traffic({}), true);
-  const auto path = folder.write("day.pcapng", as_text(capture));
+  const auto path = folder.write("day.pcapng", capture);
   FlowReader reader(context, {path}, {.columns = {"src_ip", "protocol"}});
   const Lines expected = lines_of(reader);
   EXPECT_EQ(open_input(context, {folder.path()})->report().paths, Lines{path.string()});
@@ -87,7 +84,7 @@ TEST_F(Inputs, ACaptureStandsForItsFlows) {
     EXPECT_EQ(read({input}, {0, 4}), expected);
   Pipe pipe;
   const std::jthread writer([&] {
-    pipe.write(as_text(capture));
+    pipe.write(capture);
     pipe.close();
   });
   EXPECT_EQ(read({pipe.path()}, {0, 4}), expected);
@@ -96,7 +93,7 @@ TEST_F(Inputs, ACaptureStandsForItsFlows) {
 TEST_F(Inputs, PacketsHaveTheirSendersAndGaps) {
   const Pair pair;
   const Bytes capture = capture_of({{.time = t0, .frame = pair.datagram(up, 100)},
-                                    {.time = t0 + 250 * ms, .frame = Bytes(60, 0xee)},
+                                    {.time = t0 + 250 * ms, .frame = Bytes(60, 'x')},
                                     {.time = t0 + 750 * ms, .frame = pair.datagram(down, 200)}});
   options.packets = true;
   EXPECT_EQ(read({in_memory(capture)}),
@@ -125,22 +122,30 @@ TEST_F(Inputs, PacketsKeepTheirOrderOnAllThreads) {
 }
 
 TEST_F(Inputs, ColumnarFilesAreNarrowedAndKeepTheirOrder) {
-  const Bytes capture = capture_of(random_traffic({.packets = 500}));
-  options.packets = true;
-  const Lines expected = read({in_memory(capture)}, {1, 3});
+  constexpr std::size_t batch_rows = 300'000;
+  const auto schema = std::make_shared<Schema>(Schema{{.name = "other"}, {.name = "id"}});
+  const std::vector<i64> zeros(batch_rows);
+  std::vector<i64> ids(8 * batch_rows);
+  std::iota(ids.begin(), ids.end(), 0);
   for (const auto& [name, format] :
        {std::pair("t.parquet", TableFormat::parquet), {"t.arrow", TableFormat::arrow}}) {
-    const auto packets = open_input(context, {in_memory(capture)}, options);
-    const auto sink = open_table_writer(context, packets->schema(), folder.path() / name, format);
-    while (const std::optional<Table> batch = packets->next()) sink->write(*batch);
+    const auto sink = open_table_writer(context, *schema, folder.path() / name, format);
+    for (std::size_t first = 0; first < ids.size(); first += batch_rows)
+      sink->write(Table(schema, batch_rows, {{.values = zeros.data()}, {.values = &ids[first]}}, nullptr));
     sink->finish();
+    const auto input = open_input(context, {folder.path() / name}, options);
+    input->narrow(Columns{1});
+    EXPECT_EQ(header_of(*input), "id");
+    std::vector<i64> found;
+    while (const std::optional<Table> batch = input->next()) {
+      EXPECT_EQ(input->row_number(0), found.size() + 1);
+      const std::span<const i64> values = batch->values<i64>("id");
+      found.insert(found.end(), values.begin(), values.end());
+    }
+    EXPECT_TRUE(found == ids) << name;
   }
-  options.packets = false;
-  EXPECT_EQ(read({folder.path() / "t.parquet"}, {1, 3}), expected);
-  EXPECT_EQ(read({folder.path() / "t.arrow"}, {1, 3}), expected);
-  EXPECT_THAT(
-      message_of([&] { return read({folder.path() / "t.arrow", folder.write("t.csv", "size\n1\n")}, {1}); }),
-      HasSubstr("t.csv: the column 'size' is text"));
+  EXPECT_THAT(message_of([&] { return read({folder.write("t.csv", "id\n1\n"), folder.path() / "t.arrow"}); }),
+              HasSubstr("t.arrow: the column 'id' is int64, and text in the first table"));
 }
 
 TEST_F(Inputs, AnArrowStreamSkipsEmptyBatchesAndReportsItsFailure) {
