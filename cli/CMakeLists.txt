@@ -6,6 +6,7 @@ add_executable(wiremill_command
   preview.cpp
   process.cpp
   progress_bar.cpp
+  quantiles_command.cpp
   report.cpp
   scan_command.cpp
   terminal.cpp)

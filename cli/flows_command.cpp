@@ -122,7 +122,7 @@ Exit run_flows(const FlowsArguments& arguments, const CommonOptions& common) {
   report.begin(reader.stats().device_note, reader.stats().input);
   std::optional<StopOnSignal> stopper;
   if (live) stopper.emplace([&] { reader.stop(); });
-  const auto sink = output.open(context, reader.schema(), preview_columns(options));
+  const auto sink = output.open(context, reader.schema(), {.columns = preview_columns(options)});
   if (live && !common.quiet) say(fmt::format("capturing on {}; Ctrl-C ends it", arguments.live.interface));
   {
     const ProgressBar bar([&] { return reader.progress(); }, !common.quiet && !output.streams_to_terminal());

@@ -9,6 +9,7 @@
 #include "devices_command.hpp"
 #include "flows_command.hpp"
 #include "process.hpp"
+#include "quantiles_command.hpp"
 #include "scan_command.hpp"
 #include "terminal.hpp"
 #include "wiremill/error.hpp"
@@ -49,6 +50,24 @@ void add_common_options(CLI::App& command, CommonOptions& options) {
   command.add_flag("--quiet", options.quiet, "Show no progress bar and no summary");
 }
 
+/// Returns the option that names an interface.
+CLI::Option* add_capture_options(CLI::App& command, CLI::Option* captures, std::string& filter,
+                                 LiveInput& live) {
+  command.add_option("--filter", filter, "Take only the packets that a BPF expression passes, as in tcpdump")
+      ->type_name("BPF");
+  CLI::Option* interface = command.add_option("-i,--interface", live.interface, "Capture live, until Ctrl-C")
+                               ->type_name("NAME")
+                               ->excludes(captures);
+  command.add_option("--duration", live.duration, "End the live capture after this many seconds")
+      ->type_name("S")
+      ->needs(interface);
+  command.add_option("--buffer", live.buffer_bytes, "The kernel's buffer for a live capture, such as 512MiB")
+      ->transform(CLI::AsSizeValue(true).description(""))
+      ->type_name("SIZE")
+      ->needs(interface);
+  return interface;
+}
+
 void add_input_options(CLI::App& command, FlowsArguments& arguments) {
   command.option_defaults()->group("Input");
   CLI::Option* captures =
@@ -56,31 +75,14 @@ void add_input_options(CLI::App& command, FlowsArguments& arguments) {
           .add_option("CAPTURE", arguments.captures,
                       "pcap or pcapng files, compressed or not; folders; - for standard input")
           ->type_name("");
-  command
-      .add_option("--filter", arguments.options.filter,
-                  "Take only the packets that a BPF expression passes, as in tcpdump")
-      ->type_name("BPF");
-  CLI::Option* interface =
-      command.add_option("-i,--interface", arguments.live.interface, "Capture live, until Ctrl-C")
-          ->type_name("NAME")
-          ->excludes(captures);
-  command.add_option("--duration", arguments.live.duration, "End the live capture after this many seconds")
-      ->type_name("S")
-      ->needs(interface);
-  command
-      .add_option("--buffer", arguments.live.buffer_bytes,
-                  "The kernel's buffer for a live capture, such as 512MiB")
-      ->transform(CLI::AsSizeValue(true).description(""))
-      ->type_name("SIZE")
-      ->needs(interface);
+  CLI::Option* interface = add_capture_options(command, captures, arguments.options.filter, arguments.live);
   add_count(command, "--rotate", arguments.rotate_seconds, INT_MAX,
             "Start a new output file every S seconds; -o may hold %Y, %H and so on")
       ->type_name("S")
       ->needs(interface);
 }
 
-void add_flow_options(CLI::App& command, FlowOptions& options) {
-  command.option_defaults()->group("What a flow is");
+void add_timeouts(CLI::App& command, FlowOptions& options) {
   command.add_option("--idle-timeout", options.idle_timeout, "Seconds of silence that end a flow")
       ->type_name("S")
       ->capture_default_str();
@@ -89,6 +91,11 @@ void add_flow_options(CLI::App& command, FlowOptions& options) {
                   "Seconds after which a flow continues in a new row; 0 is never. 1800, or 120 in "
                   "CICFlowMeter's layouts")
       ->type_name("S");
+}
+
+void add_flow_options(CLI::App& command, FlowOptions& options) {
+  command.option_defaults()->group("What a flow is");
+  add_timeouts(command, options);
   add_list(command, "--key", options.key,
            "Also tell flows apart by vlan, tunnel or interface (a list with commas)")
       ->type_name("FIELDS");
@@ -210,6 +217,94 @@ CLI::App& add_scan(CLI::App& app, ScanArguments& arguments) {
   return command;
 }
 
+void add_table_input(CLI::App& command, QuantilesArguments& arguments) {
+  command.option_defaults()->group("Input");
+  CLI::Option* inputs = command
+                            .add_option("INPUT", arguments.inputs,
+                                        "Tables, captures or saved sketches (.json); - or nothing for "
+                                        "standard input, which may also be plain numbers")
+                            ->type_name("");
+  InputOptions& input = arguments.input_options;
+  command.add_flag(
+      "--packets", input.packets,
+      "Take a capture's packets in place of its flows: size, gap, time, addresses, ports, protocol");
+  add_capture_options(command, inputs, input.flows.filter, arguments.live);
+  add_timeouts(command, input.flows);
+  command.add_flag("--names", input.flows.names,
+                   "Give flows their server_name, dns_query and so on, for --by");
+  command
+      .add_option("--decimal", arguments.options.decimal,
+                  "The decimal mark, . or , where the cells leave it open")
+      ->type_name("MARK");
+  command
+      .add_option("--timezone", arguments.options.timezone,
+                  "Of times that name none, such as UTC, America/Halifax or -03:00")
+      ->type_name("ZONE");
+}
+
+void add_method_options(CLI::App& command, QuantilesArguments& arguments) {
+  command.option_defaults()->group("Method");
+  QuantileOptions& options = arguments.options;
+  CLI::Option* sketch = command.add_flag_callback(
+      "--sketch", [&options] { options.sketch = true; },
+      "Estimate in bounded memory. The default for pipes, interfaces and windows");
+  command
+      .add_flag_callback(
+          "--exact", [&options] { options.sketch = false; }, "Select exact values. The default for files")
+      ->excludes(sketch);
+  command
+      .add_option("--relative-error", options.relative_error,
+                  "The sketch's bound, from 0.00034; 0.01 by default")
+      ->type_name("E");
+  command
+      .add_option("--interpolation", arguments.interpolation,
+                  "none gives the value of rank ceil(q n); linear is as in NumPy")
+      ->type_name("KIND")
+      ->capture_default_str();
+  command
+      .add_option("--save-sketch", arguments.save_sketch, "Save the sketches as OTLP JSON, to merge later")
+      ->type_name("FILE.json");
+  command
+      .add_option("--memory", options.memory_bytes,
+                  "For exact values; the rest goes to a file in TMPDIR. 1GiB by default")
+      ->transform(CLI::AsSizeValue(true).description(""))
+      ->type_name("SIZE");
+}
+
+void add_window_options(CLI::App& command, QuantileOptions& options) {
+  command.option_defaults()->group("Windows");
+  command.add_option("--window", options.window, "Give quantiles for each window of S seconds")
+      ->type_name("S");
+  command.add_option("--step", options.step, "Start a window every S seconds, so that windows slide")
+      ->type_name("S");
+  command
+      .add_option("--time", options.time, "The column of times; end_time, time, timestamp or ts by default")
+      ->type_name("COLUMN");
+  command
+      .add_option("--lateness", options.lateness,
+                  "Keep a stream's window open for rows that are up to S seconds out of order")
+      ->type_name("S");
+}
+
+CLI::App& add_quantiles(CLI::App& app, QuantilesArguments& arguments) {
+  CLI::App& command = *app.add_subcommand(
+      "quantiles", "Compute medians and tails of tables, captures and streams, by group and by window");
+  command.option_defaults()->group("What to compute");
+  command
+      .add_option("-c,--column", arguments.options.columns, "Repeatable; by default all that hold numbers")
+      ->allow_extra_args(false)
+      ->type_name("NAME");
+  add_list(command, "-q,--quantile", arguments.quantiles,
+           "From 0 to 1, with commas; 0,0.5,0.9,0.99,0.999,1 by default")
+      ->type_name("LIST");
+  add_list(command, "--by", arguments.options.by, "Columns that tell groups apart (a list with commas)")
+      ->type_name("KEYS");
+  add_method_options(command, arguments);
+  add_window_options(command, arguments.options);
+  add_table_input(command, arguments);
+  return command;
+}
+
 Exit run(int argc, char** argv) {
   CLI::App app("wiremill: a fast engine for network data", "wiremill");
   app.set_version_flag("--version", "wiremill " + std::string(version()));
@@ -220,6 +315,9 @@ Exit run(int argc, char** argv) {
   ScanArguments scan;
   CLI::App& scan_command = add_scan(app, scan);
   add_common_options(scan_command, common);
+  QuantilesArguments quantiles;
+  CLI::App& quantiles_command = add_quantiles(app, quantiles);
+  add_common_options(quantiles_command, common);
   const CLI::App& devices_command =
       *app.add_subcommand("devices", "Show the GPUs and vector instructions that were found");
   try {
@@ -232,6 +330,7 @@ Exit run(int argc, char** argv) {
   }
   if (flows_command) return run_flows(flows, common);
   if (scan_command) return run_scan(scan, common);
+  if (quantiles_command) return run_quantiles(quantiles, common);
   if (devices_command) return run_devices();
   std::cerr << app.help();
   return Exit::usage;

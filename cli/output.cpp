@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "core/file_identity.hpp"
-#include "preview.hpp"
 #include "wiremill/error.hpp"
 
 namespace wiremill::cli {
@@ -45,13 +44,19 @@ void Output::protect(const Context& context, const std::vector<std::string>& inp
   protect_inputs(context, stats_path_, inputs);
 }
 
+void Output::keep_apart_from(const std::string& path) const {
+  if (!path.empty() &&
+      (outputs_collide(path, path_) || (!stats_path_.empty() && outputs_collide(path, stats_path_))))
+    throw UsageError("two outputs cannot go to the same place: " + path);
+}
+
 bool Output::streams_to_terminal() const {
   return (format_ || delivery_.live) && path_ == "-" && isatty(STDOUT_FILENO) != 0;
 }
 
 std::unique_ptr<TableSink> Output::open(const Context& context, const Schema& schema,
-                                        const std::vector<std::string>& preview_columns) const {
-  if (!format_) return (delivery_.live ? open_ticker : open_preview)(schema, preview_columns);
+                                        const Preview& preview) const {
+  if (!format_) return (delivery_.live ? open_ticker : open_preview)(schema, preview);
   return open_output(path_, delivery_, [=, format = *format_](const fs::path& path, Visibility visibility) {
     return open_table_writer(context, schema, path, format, visibility);
   });

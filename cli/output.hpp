@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "command.hpp"
+#include "preview.hpp"
 #include "wiremill/io.hpp"
 
 namespace wiremill::cli {
@@ -19,11 +20,14 @@ class Output {
   /// Throws UsageError if writing the table or the stats would replace one of these files.
   void protect(const Context& context, const std::vector<std::string>& inputs) const;
 
+  /// Throws UsageError if the table or the stats go to this further output, unless it is empty.
+  void keep_apart_from(const std::string& path) const;
+
   [[nodiscard]] bool streams_to_terminal() const;
 
-  /// A terminal gets a preview of `preview_columns`, unless a format was asked for.
+  /// A terminal gets a preview, unless a format was asked for.
   [[nodiscard]] std::unique_ptr<TableSink> open(const Context& context, const Schema& schema,
-                                                const std::vector<std::string>& preview_columns) const;
+                                                const Preview& preview) const;
 
  private:
   Delivery delivery_;

@@ -14,11 +14,10 @@
 namespace wiremill::cli {
 namespace {
 
-constexpr std::size_t preview_rows = 20;
-
-std::string cell_text(const Table& table, std::size_t column, std::size_t row) {
+std::string cell_text(const Table& table, std::size_t column, std::size_t row, bool is_exact) {
   const Field& field = table.schema()[column];
-  if (field.type == Type::float64 && field.list_size == 0 && table.column(column).has_value(row)) {
+  if (!is_exact && field.type == Type::float64 && field.list_size == 0 &&
+      table.column(column).has_value(row)) {
     return fmt::format("{:.3f}", table.column(column).at<double>(row));
   }
   return printable(table.text(column, row));
@@ -35,11 +34,11 @@ using Line = std::vector<std::string>;
 /// Lines up cells under their names.
 class Grid {
  public:
-  Grid(const Schema& schema, const std::vector<std::string>& names) {
-    for (const std::string& name : names) {
+  Grid(const Schema& schema, const Preview& preview) : is_exact(preview.is_exact) {
+    for (const std::string& name : preview.columns) {
       const auto field = std::ranges::find(schema, name, &Field::name);
       if (field == schema.end()) continue;
-      header.push_back(name);
+      header.push_back(printable(name));
       columns.push_back({.index = static_cast<std::size_t>(field - schema.begin()),
                          .width = name.size(),
                          .is_text = !is_number(field->type) || field->list_size != 0});
@@ -48,7 +47,7 @@ class Grid {
 
   [[nodiscard]] Line cells_of(const Table& table, std::size_t row) const {
     Line cells;
-    for (const Shown& column : columns) cells.push_back(cell_text(table, column.index, row));
+    for (const Shown& column : columns) cells.push_back(cell_text(table, column.index, row, is_exact));
     return cells;
   }
 
@@ -69,17 +68,18 @@ class Grid {
     return line + '\n';
   }
 
+  bool is_exact;
   std::vector<Shown> columns;
   Line header;
 };
 
-class Preview final : public TableSink {
+class FirstRows final : public TableSink {
  public:
-  Preview(const Schema& schema, const std::vector<std::string>& names)
-      : column_count_(schema.size()), grid_(schema, names) {}
+  FirstRows(const Schema& schema, const Preview& preview)
+      : most_rows_(preview.rows), column_count_(schema.size()), grid_(schema, preview) {}
 
   void write(const Table& table) override {
-    for (std::size_t row = 0; row < table.rows() && lines_.size() < preview_rows; ++row) {
+    for (std::size_t row = 0; row < table.rows() && lines_.size() < most_rows_; ++row) {
       for (std::size_t at = 0; const std::string& cell : lines_.emplace_back(grid_.cells_of(table, row))) {
         std::size_t& width = grid_.columns[at++].width;
         width = std::max(width, cell.size());
@@ -98,6 +98,7 @@ class Preview final : public TableSink {
   }
 
  private:
+  std::size_t most_rows_;
   std::size_t column_count_;
   Grid grid_;
   std::vector<Line> lines_;
@@ -106,7 +107,7 @@ class Preview final : public TableSink {
 
 class Ticker final : public TableSink {
  public:
-  Ticker(const Schema& schema, const std::vector<std::string>& names) : grid_(schema, names) {
+  Ticker(const Schema& schema, const Preview& preview) : grid_(schema, preview) {
     // The values are not known yet, so these suit the usual ones.
     for (Shown& column : grid_.columns) {
       const Type type = schema[column.index].type;
@@ -133,12 +134,12 @@ class Ticker final : public TableSink {
 
 }  // namespace
 
-std::unique_ptr<TableSink> open_preview(const Schema& schema, const std::vector<std::string>& columns) {
-  return std::make_unique<Preview>(schema, columns);
+std::unique_ptr<TableSink> open_preview(const Schema& schema, const Preview& preview) {
+  return std::make_unique<FirstRows>(schema, preview);
 }
 
-std::unique_ptr<TableSink> open_ticker(const Schema& schema, const std::vector<std::string>& columns) {
-  return std::make_unique<Ticker>(schema, columns);
+std::unique_ptr<TableSink> open_ticker(const Schema& schema, const Preview& preview) {
+  return std::make_unique<Ticker>(schema, preview);
 }
 
 }  // namespace wiremill::cli

@@ -85,7 +85,7 @@ class Scan {
     const auto& stats = reader.stats();
     output_.protect(context_, stats.input.paths);
     report_.begin(stats.device_note, stats.input);
-    const auto sink = output_.open(context_, reader.schema(), previewed);
+    const auto sink = output_.open(context_, reader.schema(), {.columns = previewed});
     bool has_matched = false;
     {
       const ProgressBar bar([&] { return reader.progress(); },

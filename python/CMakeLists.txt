@@ -23,8 +23,10 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS
   bindings/matrices.cpp
   bindings/module.cpp
   bindings/output.cpp
+  bindings/quantiles.cpp
   bindings/scan.cpp
   bindings/signatures.cpp
+  bindings/source.cpp
   bindings/tables.cpp)
 target_link_libraries(_core PRIVATE wiremill::wiremill)
 

@@ -19,6 +19,7 @@ add_library(wiremill SHARED
   core/placement.cpp
   core/record_reader.cpp
   core/rotation.cpp
+  core/spill_file.cpp
   core/table.cpp
   core/table_layout.cpp
   core/text.cpp
@@ -70,6 +71,32 @@ add_library(wiremill SHARED
   flow/cpu/partition.cpp
   flow/cpu/rows.cpp
   flow/cpu/slots.cpp
+  quantile/answers.cpp
+  quantile/arrays.cpp
+  quantile/backend.cpp
+  quantile/buckets.cpp
+  quantile/cpu/backend.cpp
+  quantile/cpu/bucket_counter.cpp
+  quantile/fraction.cpp
+  quantile/histogram.cpp
+  quantile/otlp.cpp
+  quantile/selection.cpp
+  quantile/series.cpp
+  quantile/table/engine.cpp
+  quantile/table/exact_store.cpp
+  quantile/table/groups.cpp
+  quantile/table/intake.cpp
+  quantile/table/keys.cpp
+  quantile/table/read_ahead.cpp
+  quantile/table/reader.cpp
+  quantile/table/roles.cpp
+  quantile/table/rows.cpp
+  quantile/table/saved.cpp
+  quantile/table/settings.cpp
+  quantile/table/sketch_store.cpp
+  quantile/table/slice.cpp
+  quantile/table/slider.cpp
+  quantile/table/windows.cpp
   scan/anchor.cpp
   scan/automaton.cpp
   scan/buffer_search.cpp
@@ -144,8 +171,11 @@ target_link_options(wiremill PRIVATE LINKER:-Bsymbolic-functions)
 # A process may hold other copies of the static libraries, such as PyTorch's CUDA runtime.
 target_link_options(wiremill PRIVATE LINKER:--exclude-libs,ALL)
 
-# GCC clears a flow with `rep stos`, whose start-up is half the cost of a one-packet row.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # Its generic tuning uses neither gathers nor whole AVX-512 registers.
+  set_source_files_properties(quantile/cpu/backend.cpp quantile/cpu/bucket_counter.cpp
+                              PROPERTIES COMPILE_OPTIONS "-mtune=icelake-server;-mprefer-vector-width=512")
+  # GCC clears a flow with `rep stos`, whose start-up is half the cost of a one-packet row.
   set_source_files_properties(flow/cpu/rows.cpp PROPERTIES COMPILE_OPTIONS -mstringop-strategy=libcall)
 endif()
 
@@ -156,6 +186,7 @@ if(wiremill_with_cuda)
     core/cuda/memory.cpp
     core/cuda/primitives.cu
     core/cuda/start.cu
+    core/cuda/upload.cpp
     flow/cuda/backend.cpp
     flow/cuda/decoder.cu
     flow/cuda/flow_table.cu
@@ -164,9 +195,12 @@ if(wiremill_with_cuda)
     flow/cuda/staging.cpp
     flow/cuda/sums.cu
     flow/cuda/walk.cu
+    quantile/cuda/backend.cpp
+    quantile/cuda/feed.cpp
+    quantile/cuda/select.cu
+    quantile/cuda/sketch.cu
     scan/cuda/kernel.cu
-    scan/cuda/search.cpp
-    scan/cuda/uploader.cpp)
+    scan/cuda/search.cpp)
   target_compile_definitions(wiremill PRIVATE WIREMILL_WITH_CUDA)
   target_link_libraries(wiremill PRIVATE CUDA::cudart_static)
 endif()

@@ -19,6 +19,8 @@ add_executable(wiremill-tests
   input/input_test.cpp
   label/label_test.cpp
   names/names_test.cpp
+  quantile/exact_test.cpp
+  quantile/sketch_test.cpp
   scan/inputs_test.cpp
   scan/matcher_test.cpp
   scan/traffic_test.cpp

@@ -44,6 +44,11 @@ def scan(tmp_path):
     return Command("scan", tmp_path)
 
 
+@pytest.fixture
+def quantiles(tmp_path):
+    return Command("quantiles", tmp_path)
+
+
 @pytest.fixture(scope="session")
 def generator():
     return BIN / "wiremill-traffic"

@@ -4,6 +4,7 @@
 #include <nanobind/nanobind.h>
 
 #include <functional>
+#include <stop_token>
 
 #include "wiremill/context.hpp"
 #include "wiremill/table.hpp"
@@ -21,6 +22,7 @@ void bind_output(nb::module_& module);
 void bind_flows(nb::module_& module);
 void bind_scan(nb::module_& module);
 void bind_signatures(nb::module_& module);
+void bind_quantiles(nb::module_& module);
 
 /// Calls with the same options share threads and spare memory.
 Context context_for(const ContextOptions& options);
@@ -29,6 +31,9 @@ Context context_for(const ContextOptions& options);
 /// returns true for having dealt with a KeyboardInterrupt, the work is waited for and that exception goes on.
 void run_interruptibly(const std::function<void()>& work,
                        const std::function<bool(bool is_ctrl_c)>& interrupt = {});
+
+/// The same for work that a token stops.
+void run_cancellably(const std::function<void(const std::stop_token&)>& work);
 
 /// From DLPack's kind and number of a device.
 Device device_of(int kind, int number);

@@ -51,6 +51,15 @@ void run_interruptibly(const std::function<void()>& work, const std::function<bo
   result.get();
 }
 
+void run_cancellably(const std::function<void(const std::stop_token&)>& work) {
+  const std::stop_source stop;
+  run_interruptibly([&] { work(stop.get_token()); },
+                    [&](bool) {
+                      stop.request_stop();
+                      return false;
+                    });
+}
+
 nb::str to_str(std::string_view text) {
   PyObject* decoded =
       PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace");
@@ -73,4 +82,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_labels(module);
   bind_scan(module);
   bind_signatures(module);
+  bind_quantiles(module);
 }

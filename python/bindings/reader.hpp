@@ -1,4 +1,4 @@
-// What the readers of flows and of matches share.
+// What the readers of flows, matches and quantiles share.
 #pragma once
 
 #include <nanobind/ndarray.h>
@@ -34,7 +34,7 @@ class Reader {
 
   Reader(const ContextOptions& where, PathsAndBuffers given, const std::optional<LiveInput>& live,
          const Open& open)
-      : given_(std::move(given)), running_(std::make_unique<Running>(context_for(where))), is_live_(live) {
+      : given_(std::move(given)), running_(new Running(context_for(where))), is_live_(live) {
     std::vector<CaptureInput> inputs;
     for (const auto& input : given_) {
       if (const Bytes* buffer = std::get_if<Bytes>(&input)) {
@@ -46,9 +46,10 @@ class Reader {
     if (live) inputs.emplace_back(*live);
     run_interruptibly(
         [&] {
-          running_->source = open(running_->context, inputs, stop_.get_token());
-          schema_ = running_->source->schema();
-          stats_ = running_->source->stats();
+          auto source = open(running_->context, inputs, stop_.get_token());
+          schema_ = source->schema();
+          stats_ = source->stats();
+          running_->source = std::move(source);
         },
         [this](bool) { return cancel(); });
   }
@@ -109,7 +110,7 @@ class Reader {
 
   /// It takes no lock, because next() may be waiting for it. The GIL keeps close() from freeing the source.
   void stop() {
-    if constexpr (is_flow_source) {
+    if constexpr (requires(Source source) { source.stop(); }) {
       if (!stop_.stop_requested() && getpid() == owner_ && running_->source) running_->source->stop();
     }
   }
@@ -126,10 +127,7 @@ class Reader {
   }
 
  private:
-  static constexpr bool is_flow_source = requires(Source source) {
-    source.stop();
-    source.next_in_place();
-  };
+  static constexpr bool is_flow_source = requires(Source source) { source.next_in_place(); };
 
   struct Step {
     std::optional<Table> table;
@@ -166,6 +164,15 @@ class Reader {
     std::future<Step> ahead;
   };
 
+  /// A source may have a thread that waits for the GIL.
+  struct DeleteWithoutGil {
+    void operator()(Running* running) const {
+      std::optional<nb::gil_scoped_release> release;
+      if (running->source) release.emplace();
+      delete running;
+    }
+  };
+
   bool cancel() {
     stop_.request_stop();
     return false;
@@ -200,7 +207,7 @@ class Reader {
   pid_t owner_ = getpid();
   PathsAndBuffers given_;
   std::stop_source stop_;
-  std::unique_ptr<Running> running_;
+  std::unique_ptr<Running, DeleteWithoutGil> running_;
   // The GIL guards the rest.
   bool is_live_;
   bool interrupted_ = false;

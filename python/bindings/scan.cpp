@@ -59,12 +59,7 @@ void search(const ContextOptions& where, nb::handle data, const Search& run) {
     run(context, buffer, {});
     return;
   }
-  const std::stop_source stop;
-  run_interruptibly([&] { run(context, buffer, stop.get_token()); },
-                    [&](bool) {
-                      stop.request_stop();
-                      return false;
-                    });
+  run_cancellably([&](const std::stop_token& stop) { run(context, buffer, stop); });
 }
 
 template <class Number>

@@ -1,4 +1,4 @@
-"""Flow features of packet captures, and scans for patterns and signatures, on a GPU or on all CPU cores."""
+"""Flow features of packet captures, scans for patterns and signatures, and quantiles, on a GPU or on all CPU cores."""
 
 from . import _core
 from ._core import Devices, Gpu, devices
@@ -6,8 +6,10 @@ from ._errors import DamageWarning, DeviceError, Error, FormatError, UsageError,
 from ._flows import FlowReader, flows, stream_flows
 from ._matcher import Matcher
 from ._matrix import Matrix, matrix
+from ._quantiles import QuantileReader, quantiles, stream_quantiles
 from ._scan import ScanReader, scan, stream_scan
 from ._signatures import Signatures
+from ._sketch import QuantileSketch, quantile
 
 __version__: str = _core.version
 
@@ -21,6 +23,8 @@ __all__ = [
     "Gpu",
     "Matcher",
     "Matrix",
+    "QuantileReader",
+    "QuantileSketch",
     "ScanReader",
     "Signatures",
     "UsageError",
@@ -28,7 +32,10 @@ __all__ = [
     "devices",
     "flows",
     "matrix",
+    "quantile",
+    "quantiles",
     "scan",
     "stream_flows",
+    "stream_quantiles",
     "stream_scan",
 ]

@@ -6,8 +6,9 @@ import os
 from collections.abc import Iterable
 from typing import TypeAlias
 
+from . import _core
 from ._errors import UsageError
-from ._options import with_home
+from ._options import filled, with_home
 
 Capture: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 Captures: TypeAlias = Capture | Iterable[Capture]
@@ -31,6 +32,14 @@ def bytes_of(capture: object) -> memoryview | None:
     except (TypeError, ValueError):
         return None
     return view.cast("B") if view.itemsize == 1 and view.c_contiguous else None
+
+
+def live_input(interface: str | None, duration: float | None, buffer: int | None) -> _core.LiveInput | None:
+    if interface is not None:
+        return filled(_core.LiveInput(), interface=interface, duration=duration, buffer=buffer)
+    if (duration, buffer) != (None, None):
+        raise UsageError("duration and buffer need an interface")
+    return None
 
 
 def paths_and_buffers(captures: Captures, noun: str) -> list[str | memoryview]:

@@ -7,8 +7,7 @@ from typing import Any, Literal, cast
 import pyarrow as pa
 
 from . import _core
-from ._captures import Captures, paths_and_buffers
-from ._errors import UsageError
+from ._captures import Captures, live_input, paths_and_buffers
 from ._labels import DEFAULT_LABEL, add_labels
 from ._options import DEVICE, Device, arguments_of, column_list, filled, name_list, named_files
 from ._reader import Reader
@@ -121,11 +120,7 @@ class FlowReader(Reader[_core.FlowReader]):
         )
         if labels is not None:
             add_labels(options, labels, timezone, default_label)
-        live = None
-        if interface is not None:
-            live = filled(_core.LiveInput(), interface=interface, duration=duration, buffer=buffer)
-        elif (duration, buffer) != (None, None):
-            raise UsageError("duration and buffer need an interface")
+        live = live_input(interface, duration, buffer)
         inputs = paths_and_buffers(captures, "a capture")
         super().__init__(lambda: _core.FlowReader(where, options, inputs, live), named_files(labels))
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 from . import _core
 from ._errors import UsageError
 
+PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 DLPACK_GPUS = (2, 13)  # CUDA memory, plain and managed.
 
 
@@ -25,7 +26,7 @@ def readable_type(kind: pa.DataType) -> pa.DataType | None:
         return pa.uint8()
     if pa.types.is_float16(kind):
         return pa.float32()
-    if pa.types.is_decimal(kind) or pa.types.is_null(kind):
+    if pa.types.is_decimal(kind) or pa.types.is_null(kind) or pa.types.is_duration(kind):
         return pa.float64()
     if pa.types.is_timestamp(kind):
         return pa.timestamp("ns", kind.tz)
@@ -90,6 +91,10 @@ def converted(array: pa.Array, kind: pa.DataType) -> pa.Array:
         array = array.storage
     if isinstance(array, pa.DictionaryArray):
         return converted(array.dictionary, kind).take(array.indices)
+    if pa.types.is_duration(array.type):
+        import pyarrow.compute  # Slow to import, and seldom needed.
+
+        return pyarrow.compute.divide(array.cast(pa.int64()).cast(kind, safe=False), PER_SECOND[array.type.unit])
     return array if array.type == kind else array.cast(kind)
 
 
@@ -98,11 +103,13 @@ def imported(batch: pa.RecordBatch, columns: dict[int, pa.DataType]) -> _core.Ta
     return _core.Table(pa.record_batch(arrays, names=[batch.field(place).name for place in columns]))
 
 
+def is_on_gpu(data: Any) -> bool:
+    return not is_table(data) and hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] in DLPACK_GPUS
+
+
 def where_it_lies(data: Any) -> Any:
     """An array on the GPU becomes a capsule, which is ready on the stream that the library waits for."""
-    if hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] in DLPACK_GPUS:
-        return data.__dlpack__(stream=_core.gpu_input_stream())
-    return data
+    return data.__dlpack__(stream=_core.gpu_input_stream()) if is_on_gpu(data) else data
 
 
 def view_of(data: Any) -> _core.Matrix:

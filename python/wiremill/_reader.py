@@ -1,4 +1,4 @@
-"""What the readers of flows and of matches share."""
+"""What the readers of flows, matches and quantiles share."""
 
 import atexit
 import json
@@ -15,7 +15,7 @@ from . import _core
 from ._errors import DamageWarning, UsageError, WiremillWarning, warn
 from ._options import with_home
 
-Source = TypeVar("Source", bound=_core.FlowReader | _core.ScanReader | _core.FindingReader)
+Source = TypeVar("Source", bound=_core.FlowReader | _core.ScanReader | _core.FindingReader | _core.QuantileReader)
 Batch = TypeVar("Batch")
 
 

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "capture/filter.hpp"
+#include "core/clock.hpp"
 #include "packet/link.hpp"
 #include "wiremill/error.hpp"
 
@@ -29,8 +30,6 @@ constexpr auto tick = 100ms;
 constexpr auto block_timeout = 20ms;
 /// So when none is waiting, every packet that is older than this has been delivered.
 constexpr std::chrono::nanoseconds delivery_delay = 150ms;
-
-Nanoseconds wall_time() { return std::chrono::system_clock::now().time_since_epoch() / 1ns; }
 
 [[noreturn]] void refuse(const std::string& interface, pcap* handle, int status) {
   if (status == PCAP_ERROR_NO_SUCH_DEVICE) throw IoError(interface + ": cannot capture", ENODEV);

@@ -59,9 +59,7 @@ std::string Table::text(std::size_t column, std::size_t row) const {
   if (!columns_[column].has_value(row)) return {};
   const Field& field = schema()[column];
   if (field.type == Type::text) return std::string(columns_[column].text_at(row));
-  std::string text(max_text_bytes(field), '\0');
-  text.resize(write_value(text.data(), field, columns_[column], row) - text.data());
-  return text;
+  return text_of_value(field, columns_[column], row);
 }
 
 }  // namespace wiremill

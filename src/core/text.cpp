@@ -129,6 +129,12 @@ char* write_value(char* out, const Field& field, const Column& column, std::size
   }
 }
 
+std::string text_of_value(const Field& field, const Column& column, std::size_t row) {
+  std::string text(max_text_bytes(field), '\0');
+  text.resize(write_value(text.data(), field, column, row) - text.data());
+  return text;
+}
+
 std::string printable(std::string_view text) {
   std::string safe;
   u8 previous = 0;

@@ -20,6 +20,8 @@ std::size_t max_text_bytes(const Field& field);
 /// Spells a value that is neither null nor text, and returns the end of the text.
 char* write_value(char* out, const Field& field, const Column& column, std::size_t row);
 
+std::string text_of_value(const Field& field, const Column& column, std::size_t row);
+
 /// ISO 8601 in UTC, with nine digits of fraction.
 char* write_time(char* out, Nanoseconds time);
 

@@ -57,7 +57,7 @@ Convention convention_of(Layout layout) {
 
 Rules rules_of(const FlowOptions& options, u32 max_row_packets) {
   const Convention convention = convention_of(options.layout);
-  const double active = options.active_timeout.value_or(convention == Convention::cicflowmeter ? 120 : 1800);
+  const double active = active_seconds(options);
   if (!(options.idle_timeout > 0)) {
     throw UsageError(fmt::format("the idle timeout must be above 0 seconds, not {}", options.idle_timeout));
   }
@@ -103,6 +103,11 @@ packet::DecodeOptions decoding_of(const FlowOptions& options, KeyFields key) {
 }
 
 }  // namespace
+
+double active_seconds(const FlowOptions& options) {
+  return options.active_timeout.value_or(convention_of(options.layout) == Convention::cicflowmeter ? 120
+                                                                                                   : 1800);
+}
 
 Settings::Settings(const FlowOptions& options, u32 max_row_packets)
     : key(parse_key_fields(options.key)),

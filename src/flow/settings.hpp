@@ -12,6 +12,9 @@ struct KeyFields {
   bool interface = false;
 };
 
+/// The active timeout that is given, or the layout's.
+double active_seconds(const FlowOptions& options);
+
 /// FlowOptions, checked and in the engine's terms.
 struct Settings {
   /// Throws UsageError.

@@ -53,6 +53,8 @@ class DeviceMemory {
   /// A limit of 0 is all that is available.
   explicit DeviceMemory(std::size_t limit);
 
+  [[nodiscard]] std::size_t budget() const { return budget_; }
+
   Block allocate(std::size_t bytes);
 
   /// Zeroes memory at once, without queuing behind a busy stream.

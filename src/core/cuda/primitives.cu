@@ -25,11 +25,15 @@ void Primitives::sort_pairs(const u64* keys, u64* sorted_keys, const u32* values
   });
 }
 
-void Primitives::sort_keys(const u64* keys, u64* sorted_keys, u32 count, int bits) {
+template <class Key>
+void Primitives::sort_keys(const Key* keys, Key* sorted_keys, u32 count, int bits) {
   run([&](void* scratch, std::size_t& bytes) {
     return cub::DeviceRadixSort::SortKeys(scratch, bytes, keys, sorted_keys, count, 0, bits, stream_.get());
   });
 }
+
+template void Primitives::sort_keys(const u32*, u32*, u32, int);
+template void Primitives::sort_keys(const u64*, u64*, u32, int);
 
 void Primitives::inclusive_sum(u32* values, u32 count) {
   if (count == 0) return;

@@ -13,7 +13,9 @@ class Primitives {
   void sort_pairs(const u64* keys, u64* sorted_keys, const u32* values, u32* sorted_values, u32 count,
                   int bits);
 
-  void sort_keys(const u64* keys, u64* sorted_keys, u32 count, int bits);
+  /// For u32 and u64.
+  template <class Key>
+  void sort_keys(const Key* keys, Key* sorted_keys, u32 count, int bits);
 
   void inclusive_sum(u32* values, u32 count);
 

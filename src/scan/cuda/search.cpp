@@ -7,14 +7,15 @@
 #include <utility>
 
 #include "core/cuda/primitives.hpp"
+#include "core/cuda/upload.hpp"
 #include "core/placement.hpp"
 #include "scan/cuda/kernel.hpp"
-#include "scan/cuda/uploader.hpp"
+#include "scan/search.hpp"
 
 namespace wiremill::scanning {
 namespace {
 
-using gpu::Uploader;
+using cuda::Uploader;
 
 constexpr std::size_t min_host_hits = 1 << 16;
 
@@ -74,7 +75,7 @@ class CudaSearch final : public Search {
     } else {
       round_ = window.round;
       text_.bytes = bytes_.ensure(window.size);
-      shared_->uploader().upload(window, bytes_.get(), stream_, shared_->job.stop);
+      upload(window);
     }
     begin_ = 0;
     ready_ = search();
@@ -88,6 +89,21 @@ class CudaSearch final : public Search {
   }
 
  private:
+  void upload(const Window& window) {
+    const std::size_t step_bytes = shared_->uploader().buffer_bytes();
+    const auto fill = [&](std::size_t step, u8* buffer) {
+      const std::size_t at = step * step_bytes;
+      const std::size_t size = smaller(step_bytes, window.size - at);
+      if (window.round->bytes != nullptr) {
+        std::copy_n(window.round->bytes + window.at + at, size, buffer);
+      } else {
+        window.round->read(window.at + at, {buffer, size});
+      }
+      return std::span(bytes_.get() + at, size);
+    };
+    shared_->uploader().upload(divide_up(window.size, step_bytes), fill, stream_, shared_->job.stop);
+  }
+
   /// Goes on from begin_, as far as the hits fit their list.
   std::span<const Hit> search() {
     const u32 most = shared_->job.limits.hits;

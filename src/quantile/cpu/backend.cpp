@@ -1,0 +1,231 @@
+#include "quantile/backend.hpp"
+
+#include <atomic>
+
+#include "core/vectors.hpp"
+#include "quantile/cpu/bucket_counter.hpp"
+#include "quantile/selection.hpp"
+
+namespace wiremill::quantile {
+namespace {
+
+using namespace cpu;
+
+/// Beyond this, what was taken out of a bin gets passes of its own.
+constexpr std::size_t most_selected_in_place = 32 << 10;
+
+template <class T>
+Extremes<T> find_bins(const Grid& given, std::span<const T> block, BlockBins& bins) {
+  return with_widest_vectors([&, grid = given] {
+    Extremes<T> extremes;
+    const T* const values = block.data();
+    const std::size_t count = block.size();
+#pragma GCC ivdep
+    for (std::size_t at = 0; at < count; ++at) {
+      extremes.add(values[at]);
+      bins[at] = grid.bin_of(values[at]);
+    }
+    return extremes;
+  });
+}
+
+template <class T>
+struct BinCounter {
+  BinCounter() { counters.resize(all_bins); }
+
+  void add(const Grid& grid, std::span<const T> values) {
+    for_each_block(values, [&](std::span<const T> block) {
+      alignas(64) BlockBins bins;
+      extremes.add(find_bins(grid, block, bins));
+      counters.count(block, bins);
+    });
+    if ((undrained += values.size()) >= Counters::capacity) drain();
+  }
+
+  void drain() {
+    for (u32 bin = 0; bin < all_bins; ++bin) totals[bin] += counters.drain(bin);
+    undrained = 0;
+  }
+
+  Counters counters;
+  u64 undrained = 0;
+  std::vector<u64> totals = std::vector<u64>(all_bins);
+  Extremes<T> extremes;
+};
+
+/// One thread's share of each target's values.
+template <class T>
+struct Extractor {
+  Extractor(const Extraction& extraction, std::span<const u16> targets_by_bin)
+      : extraction(extraction), targets_by_bin(targets_by_bin), taken(extraction.targets.size()) {}
+
+  /// Returns how many it took.
+  u64 add(std::span<const T> values) {
+    u64 count = 0;
+    for_each_block(values, [&](std::span<const T> block) {
+      alignas(64) BlockBins bins;
+      find_bins(extraction.grid, block, bins);
+      // Two rounds of sifting without a branch, since neither test can be predicted.
+      BlockBins hits;
+      std::size_t found = 0;
+      const u16* const targets = targets_by_bin.data();
+      for_each_prefetching<1>(block, [&](std::size_t at, std::size_t) {
+        hits[found] = at;
+        found += targets[bins[at]] != no_target ? 1 : 0;
+      });
+      std::size_t kept = 0;
+      for (const u32 at : std::span(hits).first(found)) {
+        hits[kept] = at;
+        kept += key_of(block[at]) != extraction.targets[targets[bins[at]]].commonest ? 1 : 0;
+      }
+      for (const u32 at : std::span(hits).first(kept)) taken[targets[bins[at]]].push_back(block[at]);
+      count += kept;
+    });
+    return count;
+  }
+
+  const Extraction& extraction;
+  std::span<const u16> targets_by_bin;
+  std::vector<std::vector<T>> taken;
+};
+
+/// What was taken out of one target, and the places in it that the wanted keys may be at.
+struct Remainder {
+  std::vector<Piece> pieces;
+  u64 size = 0;
+  std::vector<u64> places;
+  std::vector<u64> keys;
+};
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(BackendOptions options) : options_(std::move(options)) {}
+
+  void take(const Series& series) override { series_ = &series; }
+
+  Histogram count_buckets(int scale) override {
+    return visit_real(series_->type, [&]<class Real>(Real) {
+      Histogram histogram{.scale = scale};
+      const auto counters = pass<Real>([&] { return BucketCounter<Real>(scale); },
+                                       [](auto& counter, auto values) { counter.add(values); });
+      for (const auto& counter : counters) counter->move_to(histogram);
+      return histogram;
+    });
+  }
+
+  std::vector<u64> sample(std::span<const u64> places) override { return sample_on_host(*series_, places); }
+
+  Census count_bins(const Grid& grid) override {
+    return visit_working(series_->type, [&]<class T>(T) {
+      Census census;
+      for (const auto& counter : pass<T>([] { return BinCounter<T>(); },
+                                         [&](auto& counter, auto values) { counter.add(grid, values); })) {
+        counter->drain();
+        for (u32 bin = 0; bin < all_bins; ++bin) census.bins[bin] += counter->totals[bin];
+        census.least = smaller<u64>(census.least, counter->extremes.least);
+        census.greatest = larger<u64>(census.greatest, counter->extremes.greatest);
+      }
+      return census;
+    });
+  }
+
+  /// Half, because vectors grow by doubling.
+  [[nodiscard]] u64 room() const override { return options_.memory_bytes / 2 / width_of(series_->type); }
+
+  std::optional<std::vector<u64>> extract(const Extraction& extraction) override {
+    return visit_working(series_->type, [&]<class T>(T) { return extract_as<T>(extraction); });
+  }
+
+ private:
+  void for_each(std::size_t count, const ThreadPool::Body& body) const {
+    if (!options_.is_one_thread && options_.resources.pool.threads() > 1)
+      return options_.resources.pool.for_each(count, body);
+    for (std::size_t index = 0; index < count; ++index) body(index, 0);
+  }
+
+  /// Shows every step to the state of one of the threads, and returns the states that were needed.
+  template <class T, class Make, class Use>
+  std::vector<std::unique_ptr<std::invoke_result_t<Make>>> pass(const Make& make, const Use& use) const {
+    using State = std::invoke_result_t<Make>;
+    ThreadPool& pool = options_.resources.pool;
+    // Neighbours go to one thread, whose prefetching then is not wasted.
+    const std::span<const Piece> pieces = series_->pieces;
+    const std::size_t run = std::clamp<std::size_t>(pieces.size() / pool.threads() / 4, 4, 32);
+    std::vector<std::unique_ptr<State>> states(pool.worker_slots());
+    for_each(divide_up(pieces.size(), run), [&](std::size_t index, unsigned worker) {
+      if (options_.stop.stop_requested()) throw Cancelled();
+      thread_local const auto room = std::make_unique_for_overwrite<std::array<T, step_values>>();
+      if (!states[worker]) states[worker] = std::make_unique<State>(make());
+      for (const Piece& piece : pieces.subspan(index * run, smaller(run, pieces.size() - index * run)))
+        use(*states[worker], piece.load(room->data()));
+    });
+    std::erase(states, nullptr);
+    return states;
+  }
+
+  template <class T>
+  std::optional<std::vector<u64>> extract_as(const Extraction& extraction) {
+    const std::vector<u16> targets_by_bin = extraction.targets_by_bin();
+    std::atomic<u64> total = 0;
+    const auto extractors = pass<T>([&] { return Extractor<T>(extraction, targets_by_bin); },
+                                    [&](auto& extractor, auto values) {
+                                      if (total <= room()) total += extractor.add(values);
+                                    });
+    if (total > room()) return std::nullopt;
+
+    std::vector<Remainder> remainders(extraction.targets.size());
+    for (const auto& extractor : extractors) {
+      for (std::size_t index = 0; const std::vector<T>& taken : extractor->taken) {
+        remainders[index].size += taken.size();
+        remainders[index++].pieces.push_back(
+            {.values = {.column = {.values = taken.data()}, .type = series_->type, .count = taken.size()}});
+      }
+    }
+    for (const auto& [index, place] : extraction.wanted) {
+      Remainder& remainder = remainders[index];
+      const u64 left = extraction.targets[index].count - remainder.size;
+      if (place < remainder.size) remainder.places.push_back(place);
+      if (place >= left) remainder.places.push_back(place - left);
+    }
+    select_in<T>(remainders);
+
+    std::vector<u64> keys;
+    for (const auto& [index, place] : extraction.wanted) {
+      const Remainder& remainder = remainders[index];
+      keys.push_back(extraction.targets[index].key_at(place, remainder.size, [&](u64 at) {
+        return remainder.keys[std::ranges::lower_bound(remainder.places, at) - remainder.places.begin()];
+      }));
+    }
+    return keys;
+  }
+
+  template <class T>
+  void select_in(std::vector<Remainder>& remainders) const {
+    for_each(remainders.size(), [&](std::size_t index, unsigned) {
+      Remainder& remainder = remainders[index];
+      sort_unique(remainder.places);
+      if (remainder.size > most_selected_in_place) return;
+      std::vector<T> values(remainder.size);
+      for (T* out = values.data(); const Piece& piece : remainder.pieces) out = piece.copy_to(out);
+      select_in_place<T>(values, remainder.places);
+      for (const u64 place : remainder.places) remainder.keys.push_back(key_of(values[place]));
+    });
+    for (Remainder& remainder : remainders) {
+      if (remainder.keys.size() == remainder.places.size()) continue;
+      const Series series(remainder.pieces, series_->type);
+      CpuBackend inner(options_);
+      remainder.keys = Selection(inner, series).keys_at(remainder.places);
+    }
+  }
+
+  BackendOptions options_;
+  const Series* series_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cpu_backend(const BackendOptions& options) {
+  return std::make_unique<CpuBackend>(options);
+}
+
+}  // namespace wiremill::quantile

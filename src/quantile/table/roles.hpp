@@ -1,0 +1,30 @@
+// Which columns of the input are values, keys and time.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "wiremill/quantile_table.hpp"
+
+namespace wiremill::quantile {
+
+struct Roles {
+  /// Places in the schema. Without named columns, `values` has text columns too, until choose_text() has run.
+  std::vector<std::size_t> values;
+  std::vector<std::size_t> keys;
+  /// Absent without windows, and for windows over the time of arrival.
+  std::optional<std::size_t> time;
+
+  /// Throws UsageError.
+  Roles(const Schema& schema, const QuantileOptions& options, Input::Origin origin);
+
+  [[nodiscard]] std::vector<std::size_t> all() const;
+
+  /// Drops the text columns that nobody named and that hold no numbers. Throws UsageError if none is left.
+  void choose_text(const Table& first);
+};
+
+/// The field with this name or else, if there is just one, with it in another letter case. Throws UsageError.
+std::size_t find_column(const Schema& schema, const std::string& name);
+
+}  // namespace wiremill::quantile
