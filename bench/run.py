@@ -13,6 +13,7 @@ from pathlib import Path
 import peers
 import pyarrow.parquet
 from captures import BIN, Capture, Captures, devices, prepare, recipes
+from quantiles import quantile_arrays, quantile_tables
 from scanning import interfaces, matcher, traffic
 from schedule import write_schedule
 from signatures import large_files, loading, signatures
@@ -194,6 +195,8 @@ def main() -> None:
         signatures,
         large_files,
         loading,
+        quantile_arrays,
+        quantile_tables,
     )
     sections = {section.__name__: section for section in every}
     shapes = [name for name in recipes(0) if not name.startswith("office ")]

@@ -94,7 +94,9 @@ def converted(array: pa.Array, kind: pa.DataType) -> pa.Array:
     if pa.types.is_duration(array.type):
         import pyarrow.compute  # Slow to import, and seldom needed.
 
-        return pyarrow.compute.divide(array.cast(pa.int64()).cast(kind, safe=False), PER_SECOND[array.type.unit])
+        return pyarrow.compute.divide(
+            array.cast(pa.int64()).cast(kind, safe=False), PER_SECOND[array.type.unit]
+        )
     return array if array.type == kind else array.cast(kind)
 
 
@@ -104,7 +106,11 @@ def imported(batch: pa.RecordBatch, columns: dict[int, pa.DataType]) -> _core.Ta
 
 
 def is_on_gpu(data: Any) -> bool:
-    return not is_table(data) and hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] in DLPACK_GPUS
+    return (
+        not is_table(data)
+        and hasattr(data, "__dlpack_device__")
+        and data.__dlpack_device__()[0] in DLPACK_GPUS
+    )
 
 
 def where_it_lies(data: Any) -> Any:

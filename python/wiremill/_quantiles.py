@@ -23,13 +23,17 @@ Q = tuple(DEFAULTS.q)
 
 def names_files(data: object) -> bool:
     named = str | os.PathLike | bytes | bytearray | memoryview
-    return isinstance(data, named) or (isinstance(data, list | tuple) and bool(data) and isinstance(data[0], named))
+    return isinstance(data, named) or (
+        isinstance(data, list | tuple) and bool(data) and isinstance(data[0], named)
+    )
 
 
 def as_table(data: Any) -> Any:
     """Numbers without a name are the column "value"."""
     if is_on_gpu(data):
-        raise UsageError("an array on the GPU has no columns: use wiremill.quantile or wiremill.QuantileSketch")
+        raise UsageError(
+            "an array on the GPU has no columns: use wiremill.quantile or wiremill.QuantileSketch"
+        )
     if is_table(data) and (hasattr(type(data), "columns") or hasattr(data, "schema")):
         return data
     try:
@@ -158,10 +162,13 @@ class QuantileReader(Reader[_core.QuantileReader]):
         if (data is None) == (live is None):
             raise UsageError("give either data or an interface")
         if live or names_files(data):
-            flows = filled(_core.FlowOptions(), filter=filter, idle_timeout=idle_timeout, active_timeout=active_timeout)
+            flows = filled(
+                _core.FlowOptions(), filter=filter, idle_timeout=idle_timeout, active_timeout=active_timeout
+            )
             inputs = [] if live else paths_and_buffers(data, "an input")
             super().__init__(
-                lambda: _core.QuantileReader(where, options, flows, bool(packets), inputs, live, file_source), []
+                lambda: _core.QuantileReader(where, options, flows, bool(packets), inputs, live, file_source),
+                [],
             )
             return
         if packets or (filter, idle_timeout, active_timeout) != (None, None, None):

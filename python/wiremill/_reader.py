@@ -15,7 +15,9 @@ from . import _core
 from ._errors import DamageWarning, UsageError, WiremillWarning, warn
 from ._options import with_home
 
-Source = TypeVar("Source", bound=_core.FlowReader | _core.ScanReader | _core.FindingReader | _core.QuantileReader)
+Source = TypeVar(
+    "Source", bound=_core.FlowReader | _core.ScanReader | _core.FindingReader | _core.QuantileReader
+)
 Batch = TypeVar("Batch")
 
 

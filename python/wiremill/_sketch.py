@@ -52,7 +52,9 @@ def numbers_of(values: Any) -> tuple[list[_core.Table] | _core.Matrix, pa.DataTy
     except (pa.ArrowException, TypeError, OverflowError) as error:
         raise UsageError(f"values must be numbers: {error}") from None
     if len(reader.schema) != 1:
-        raise UsageError(f"values must be one column, not {len(reader.schema)}; wiremill.quantiles takes tables")
+        raise UsageError(
+            f"values must be one column, not {len(reader.schema)}; wiremill.quantiles takes tables"
+        )
     kind = readable_type(reader.schema.types[0])
     if kind in (None, pa.string()):
         raise UsageError(f"values must be numbers, not {reader.schema.types[0]}")
@@ -113,7 +115,11 @@ class QuantileSketch:
     __module__ = "wiremill"
 
     def __init__(
-        self, relative_error: float = _core.usual_relative_error, *, device: Device = DEVICE, threads: int | None = None
+        self,
+        relative_error: float = _core.usual_relative_error,
+        *,
+        device: Device = DEVICE,
+        threads: int | None = None,
     ) -> None:
         if not isinstance(relative_error, Real):
             raise UsageError(f"relative_error cannot be {relative_error!r}")

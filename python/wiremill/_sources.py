@@ -21,7 +21,8 @@ class TableSource:
         self._fields = {
             place: pa.field(field.name, readable_type(field.type) or pa.string())
             for place, field in enumerate(schema)
-            if not pa.types.is_nested(field.type) and not (field.name in index and field.name.startswith("__"))
+            if not pa.types.is_nested(field.type)
+            and not (field.name in index and field.name.startswith("__"))
         }
         self._tables = self._read(batches)
 

@@ -27,7 +27,9 @@ struct BucketTable {
   /// For the magnitude of a normal number, its index plus slot_of_one().
   [[nodiscard]] WIREMILL_HD_INLINE Bits slot_of(Bits magnitude) const {
     const u32 shift = mantissa_bits<Real> - scale;
-    return (magnitude + corrections[magnitude >> (shift - 1) & (cells() - 1)]) >> shift;
+    // Vector instructions gather only by signed indexes.
+    const auto cell = static_cast<std::make_signed_t<Bits>>(magnitude >> (shift - 1) & (cells() - 1));
+    return (magnitude + corrections[cell]) >> shift;
   }
 
   [[nodiscard]] WIREMILL_HD_INLINE i32 slot_of_one() const {

@@ -23,7 +23,9 @@ Product multiply(u64 digits, unsigned decimals, u64 count) {
   for (; decimals != 0 && unit <= ~u128{0} / 10; --decimals) unit *= 10;
   // The result is then below 1, and rounding up keeps it above 0.
   for (; decimals != 0; --decimals) product = (product + 9) / 10;
-  return {.whole = static_cast<u64>(product / unit), .rest = product % unit, .unit = unit};
+  const u64 whole =
+      (product | unit) >> 64 == 0 ? static_cast<u64>(product) / static_cast<u64>(unit) : product / unit;
+  return {.whole = whole, .rest = product - whole * unit, .unit = unit};
 }
 
 }  // namespace

@@ -43,11 +43,25 @@ WIREMILL_HD_INLINE bool is_nan(T value) {
   return false;
 }
 
+/// All ones if the top bit is set. Conditions become branches, which can keep a compiler from using vectors.
+template <class Bits>
+WIREMILL_HD_INLINE Bits spread_top_bit(Bits bits) {
+  return static_cast<std::make_signed_t<Bits>>(bits) >> (8 * sizeof(Bits) - 1);
+}
+
+template <class T>
+WIREMILL_HD_INLINE Key<T> ones_unless_finite(T value) {
+  if constexpr (std::is_floating_point_v<T>)
+    return spread_top_bit(infinity_bits<T> - 1 - magnitude_of(value));
+  return 0;
+}
+
 /// Both zeros have one key.
 template <class T>
 WIREMILL_HD_INLINE Key<T> key_of(T value) {
   const auto bits = std::bit_cast<Key<T>>(value);
-  if constexpr (std::is_floating_point_v<T>) return bits >= sign_bit<T> ? -bits : bits + sign_bit<T>;
+  if constexpr (std::is_floating_point_v<T>)
+    return (magnitude_of(value) ^ spread_top_bit(bits)) - spread_top_bit(bits) + sign_bit<T>;
   return std::is_signed_v<T> ? bits ^ sign_bit<T> : bits;
 }
 
@@ -70,9 +84,8 @@ struct Extremes {
     greatest = larger(greatest, key_of(value));
   }
 
-  /// With a mask, because compilers do not vectorise a minimum that has a condition.
   WIREMILL_HD_INLINE void add(T value) {
-    const Key<T> ignored = is_finite(value) ? 0 : ~Key<T>{0};
+    const Key<T> ignored = ones_unless_finite(value);
     least = smaller<Key<T>>(least, key_of(value) | ignored);
     greatest = larger<Key<T>>(greatest, key_of(value) & ~ignored);
   }

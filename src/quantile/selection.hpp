@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "quantile/backend.hpp"
+#include "quantile/in_place.hpp"
 
 namespace wiremill::quantile {
 
@@ -38,20 +39,6 @@ class Selection {
   Census census_;
   ValueCounts counts_;
 };
-
-/// Reorders a few values so that those at the rising `places` stand there. `first` is the place of values[0].
-template <class T>
-void select_in_place(std::span<T> values, std::span<const u64> places,
-                     u64 first = 0) {  // NOLINT(misc-no-recursion)
-  constexpr std::size_t most_to_sort = 24;
-  if (places.empty()) return;
-  if (values.size() <= most_to_sort) return std::sort(values.begin(), values.end());
-  const std::size_t middle = places.size() / 2;
-  const std::size_t at = places[middle] - first;
-  std::ranges::nth_element(values, values.begin() + at);
-  select_in_place(values.first(at), places.first(middle), first);
-  select_in_place(values.subspan(at + 1), places.subspan(middle + 1), first + at + 1);
-}
 
 inline void sort_unique(std::vector<u64>& places) {
   std::ranges::sort(places);

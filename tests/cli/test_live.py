@@ -213,3 +213,14 @@ def test_python_rotates_and_ctrl_c_finishes_the_last_file(link, flows, ending):
     assert interrupt(meter)[0] == "2\n"
     assert sorted(ports()) == [1, 2]
     assert not list(flows.folder.glob(".*"))
+
+
+@pytest.mark.parametrize("source", [["--packets", "-c", "size"], ["--idle-timeout=0.2", "-c", "ip_bytes"]])
+def test_a_window_of_quantiles_closes_on_a_quiet_link(link, quantiles, source):
+    meter = link.start(
+        *quantiles.line("-i", "far", "--buffer=32MiB", "--filter=udp", "--window=0.1", "-q", "1", *source)
+    )
+    link.send(capture([udp(b"x" * 100)]))
+    row = next(csv.DictReader(meter.stdout))
+    assert (row["value"], row["count"]) == ("142.0" if "size" in source else "128.0", "1")
+    interrupt(meter)

@@ -91,3 +91,16 @@ def test_text_is_searched_where_it_lies_once_its_stream_is_done(torch, cupy, on)
         torch.cuda._sleep(500_000_000)
         assert matcher.count(tensor.fill_(7)[3:]).to_pylist() == [989]
     assert matcher.find(cupy.full(10, 7, "uint8"))["offset"].to_pylist() == [0, 1]
+
+
+def test_quantiles_of_gpu_arrays_equal_those_of_their_copies(torch, cupy):
+    values = np.random.default_rng(1).lognormal(3, 2, (300_000, 3))
+    q = [0.01, 0.5, 0.999]
+    tensor = torch.from_numpy(values).cuda()
+    for array, copy in [
+        (tensor.float(), values.astype(np.float32)),
+        (tensor[:, 1], values[:, 1]),
+        (cupy.asarray(values).astype(np.int32)[::-1, 0], values[:, 0].astype(np.int32)),
+    ]:
+        assert wiremill.quantile(array, q) == wiremill.quantile(copy, q, device="cpu")
+        assert wiremill.QuantileSketch().update(array) == wiremill.QuantileSketch(device="cpu").update(copy)

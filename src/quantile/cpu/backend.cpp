@@ -11,23 +11,30 @@ namespace {
 
 using namespace cpu;
 
-/// Beyond this, what was taken out of a bin gets passes of its own.
-constexpr std::size_t most_selected_in_place = 32 << 10;
-
-template <class T>
-Extremes<T> find_bins(const Grid& given, std::span<const T> block, BlockBins& bins) {
+/// Calls use(index, value, bin) in a loop that becomes vector instructions, and returns the `use` that it
+/// copied.
+template <class T, class Use>
+Use for_each_bin(const Grid& given, std::span<const T> block, const Use& given_use) {
   return with_widest_vectors([&, grid = given] {
-    Extremes<T> extremes;
+    Use use = given_use;
     const T* const values = block.data();
     const std::size_t count = block.size();
 #pragma GCC ivdep
-    for (std::size_t at = 0; at < count; ++at) {
-      extremes.add(values[at]);
-      bins[at] = grid.bin_of(values[at]);
-    }
-    return extremes;
+    for (std::size_t at = 0; at < count; ++at) use(at, values[at], grid.bin_of(values[at]));
+    return use;
   });
 }
+
+template <class T>
+struct NoteBin {
+  void operator()(std::size_t at, T value, u32 bin) {
+    bins[at] = bin;
+    extremes.add(value);
+  }
+
+  u32* bins;
+  Extremes<T> extremes;
+};
 
 template <class T>
 struct BinCounter {
@@ -36,7 +43,7 @@ struct BinCounter {
   void add(const Grid& grid, std::span<const T> values) {
     for_each_block(values, [&](std::span<const T> block) {
       alignas(64) BlockBins bins;
-      extremes.add(find_bins(grid, block, bins));
+      extremes.add(for_each_bin(grid, block, NoteBin<T>{.bins = bins.data()}).extremes);
       counters.count(block, bins);
     });
     if ((undrained += values.size()) >= Counters::capacity) drain();
@@ -57,14 +64,20 @@ struct BinCounter {
 template <class T>
 struct Extractor {
   Extractor(const Extraction& extraction, std::span<const u16> targets_by_bin)
-      : extraction(extraction), targets_by_bin(targets_by_bin), taken(extraction.targets.size()) {}
+      : extraction(extraction),
+        targets_by_bin(targets_by_bin),
+        taken(extraction.targets.size()),
+        dominant(std::ranges::max(extraction.targets, {}, &Target::count).commonest) {}
 
   /// Returns how many it took.
   u64 add(std::span<const T> values) {
     u64 count = 0;
     for_each_block(values, [&](std::span<const T> block) {
       alignas(64) BlockBins bins;
-      find_bins(extraction.grid, block, bins);
+      for_each_bin(extraction.grid, block,
+                   [out = bins.data(), skipped = dominant](std::size_t at, T value, u32 bin) {
+                     out[at] = key_of(value) == skipped ? bin_of_nans : bin;
+                   });
       // Two rounds of sifting without a branch, since neither test can be predicted.
       BlockBins hits;
       std::size_t found = 0;
@@ -87,6 +100,8 @@ struct Extractor {
   const Extraction& extraction;
   std::span<const u16> targets_by_bin;
   std::vector<std::vector<T>> taken;
+  /// The commonest key of the fullest bin, which is dropped before it costs anything.
+  Key<T> dominant;
 };
 
 /// What was taken out of one target, and the places in it that the wanted keys may be at.

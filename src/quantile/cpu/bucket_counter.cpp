@@ -7,7 +7,7 @@ namespace {
 
 constexpr u32 zero_bin = 0;
 constexpr u32 infinity_bin = 1;
-constexpr u32 nan_bin = 2;
+constexpr u32 nan_bin = infinity_bin + 1;
 constexpr u32 special_bins = 3;
 
 /// Sorting this many is quicker than visiting every counter afterwards.
@@ -25,14 +25,15 @@ auto BucketCounter<Real>::find_bins(std::span<const Real> block, BlockBins& bins
     for (std::size_t at = 0; at < count; ++at) {
       const Real value = values[at];
       const Bits magnitude = magnitude_of(value);
-      const Bits counted = magnitude & (is_finite(value) ? ~Bits{0} : 0);
+      const Bits counted = magnitude & ~ones_unless_finite(value);
       survey.extremes.add(value);
       survey.least = smaller<Bits>(survey.least, counted - 1);
       survey.greatest = larger(survey.greatest, counted);
       const Bits is_negative = std::bit_cast<Bits>(value) >> (8 * sizeof(Real) - 1);
       const Bits bin = special_bins + 2 * (table.slot_of(magnitude) - first_slot) + is_negative;
-      const Bits special = is_nan(value) ? nan_bin : smaller<Bits>(magnitude, infinity_bin);
-      const Bits is_special = counted == 0 ? ~Bits{0} : 0;
+      const Bits special =
+          smaller<Bits>(magnitude, infinity_bin) - spread_top_bit(infinity_bits<Real> - magnitude);
+      const Bits is_special = spread_top_bit(counted - 1);
       bins[at] = static_cast<u32>((special & is_special) | (bin & ~is_special));
     }
     return survey;

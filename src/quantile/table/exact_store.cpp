@@ -7,9 +7,6 @@
 namespace wiremill::quantile {
 namespace {
 
-/// Beyond this, counting in bins beats reordering.
-constexpr std::size_t most_selected_in_place = 16 << 10;
-
 std::size_t bytes_of(const Values& values) { return values.count * width_of(values.type); }
 
 template <class To>

@@ -118,18 +118,20 @@ void Groups::number(std::span<Slice> slices) {
     for (Slice& slice : slices) {
       const u32 end = slice.group_starts[index + 1];
       for (u32 place = slice.group_starts[index]; place < end; ++place) {
-        if (place + ahead < end) shard.keys.prefetch(slice.keys.hash(slice.groups[place + ahead].group));
-        auto& [group, rows] = slice.groups[place];
-        group = shard.keys.intern(slice.keys.key(group), slice.keys.hash(group));
-        if (group == shard.rows.size()) shard.rows.push_back(0);
-        shard.rows[group] += rows;
+        if (place + 2 * ahead < end) shard.keys.prefetch_slot(slice.groups[place + 2 * ahead].hash);
+        if (place + ahead < end) shard.keys.prefetch_key(slice.groups[place + ahead].hash);
+        SliceGroup& group = slice.groups[place];
+        group.number =
+            shard.keys.intern(KeyWords(slice.key_words).subspan(group.key_start, group.key_size), group.hash);
+        if (group.number == shard.rows.size()) shard.rows.push_back(0);
+        shard.rows[group.number] += group.rows;
       }
     }
   });
   pool_.for_each(slices.size(), [&](std::size_t index, unsigned) {
     Slice& slice = slices[index];
     for (SliceColumn& column : slice.columns) {
-      for (Segment& segment : column.segments) segment.group = slice.groups[segment.group].group;
+      for (Segment& segment : column.segments) segment.group = slice.groups[segment.group].number;
     }
     slice = {.columns = std::move(slice.columns)};
   });

@@ -19,23 +19,36 @@ constexpr std::size_t word_characters = 7;
 
 constexpr std::size_t most_words_of_text(std::size_t size) { return 2 + size / word_characters; }
 
-u64 load_big_endian(const void* bytes, std::size_t size) {
+constexpr u64 first_bytes(std::size_t count) { return ~(~u64{0} >> 4 * count >> 4 * count); }
+
+/// Up to 8 bytes. A copy of a fixed size needs no call, so it may read on as far as `limit`.
+u64 load_big_endian(const void* bytes, std::size_t size, const void* limit) {
   u64 word = 0;
-  if (size != 0) std::memcpy(&word, bytes, size);
-  return __builtin_bswap64(word);
+  if (static_cast<const char*>(limit) - static_cast<const char*>(bytes) >= 8) {
+    std::memcpy(&word, bytes, 8);
+  } else if (size != 0) {
+    std::memcpy(&word, bytes, size);
+  }
+  return __builtin_bswap64(word) & first_bytes(size);
 }
 
-u64* write_text(std::string_view text, u64* out) {
-  const bool may_be_number = !text.empty() && text[0] <= '9' && (text[0] != '0' || text.size() == 1);
+u64* write_text(std::string_view text, const char* limit, u64* out) {
+  const auto word_of = [&](std::string_view rest) {
+    return load_big_endian(rest.data(), smaller(rest.size(), word_characters), limit) |
+           smaller(rest.size(), word_characters + 1);
+  };
+  // Every digit has the bits of '0', which the dots of an address and most letters lack.
+  const u64 digit_bits = 0x3030'3030'3030'3030 & first_bytes(smaller(text.size(), word_characters));
+  const bool may_be_number =
+      (word_of(text) & digit_bits) == digit_bits && (!text.starts_with('0') || text.size() == 1);
   if (const auto number = may_be_number ? parse_unsigned(text) : std::nullopt) {
     *out++ = fixed_cell;
     *out++ = *number;
     return out;
   }
   *out++ = text_cell;
-  for (; text.size() > word_characters; text.remove_prefix(word_characters))
-    *out++ = load_big_endian(text.data(), word_characters) | (word_characters + 1);
-  *out++ = load_big_endian(text.data(), text.size()) | text.size();
+  for (; text.size() > word_characters; text.remove_prefix(word_characters)) *out++ = word_of(text);
+  *out++ = word_of(text);
   return out;
 }
 
@@ -51,13 +64,16 @@ Type stored_type(Type type) {
 /// Calls `use` with a function that writes the words of a row's cell, which is not null, and returns their
 /// end.
 template <class Use>
-void with_cell_writer(const Field& field, const Column& column, const Use& use) {
-  if (field.type == Type::text)
-    return use([&](std::size_t row, u64* out) { return write_text(column.text_at(row), out); });
+void with_cell_writer(const Field& field, const Column& column, std::size_t rows, const Use& use) {
+  if (field.type == Type::text) {
+    const char* const limit = static_cast<const char*>(column.values) + column.offsets[rows];
+    return use([&](std::size_t row, u64* out) { return write_text(column.text_at(row), limit, out); });
+  }
   if (field.type == Type::address) {
     return use([&](std::size_t row, u64* out) {
       *out++ = fixed_cell;
-      for (const std::size_t half : {0, 8}) *out++ = load_big_endian(&column.at<AddressBytes>(row)[half], 8);
+      const u8* const bytes = column.at<AddressBytes>(row).data();
+      for (const std::size_t half : {0, 8}) *out++ = load_big_endian(bytes + half, 8, bytes + 16);
       return out;
     });
   }
@@ -85,7 +101,7 @@ void append_big_endian(u64 word, std::size_t size, std::string& bytes) {
 void append_text_key(std::string_view text, std::vector<u64>& words) {
   const std::size_t before = words.size();
   words.resize(before + most_words_of_text(text.size()));
-  words.resize(write_text(text, &words[before]) - words.data());
+  words.resize(write_text(text, text.end(), &words[before]) - words.data());
 }
 
 void RowKeys::make(const Table& table, std::span<const std::size_t> columns, std::size_t first,
@@ -107,7 +123,7 @@ void RowKeys::make(const Table& table, std::span<const std::size_t> columns, std
   for (std::size_t row = 0; row < panes.size(); ++row) words_[ends_[row]++] = word_of_pane(panes[row]);
   for (const std::size_t index : columns) {
     const Column column = table.column(index);
-    with_cell_writer(table.schema()[index], column, [&](const auto& write) {
+    with_cell_writer(table.schema()[index], column, table.rows(), [&](const auto& write) {
       u64* const words = words_.data();
       for (std::size_t row = 0; row < rows; ++row) {
         u64* const out = words + ends_[row];
@@ -141,19 +157,29 @@ bool take_key_cell(KeyWords& key, const Field& field, std::string& bytes) {
   return true;
 }
 
+void KeyTable::clear() {
+  slots_.assign(std::bit_ceil(4 * hashes_.size() + 16) / 2, {});
+  words_.resize(1);
+  records_.clear();
+  hashes_.clear();
+}
+
 u32 KeyTable::insert(Slot& slot, KeyWords key, u64 hash) {
+  if (words_.size() + key.size() >= UINT32_MAX)
+    throw UsageError("the keys of the groups are too many or too long");
   const u32 number = size();
-  slot = {.tag = tag_of(hash), .number = number};
-  for (const u64 word : key) words_.push_back(word);
-  starts_.push_back(words_.size());
+  slot = {.tag = tag_of(hash), .record = static_cast<u32>(words_.size())};
+  records_.push_back(slot.record);
   hashes_.push_back(hash);
+  words_.push_back(u64{number} << 32 | key.size());
+  for (const u64 word : key) words_.push_back(word);
   if (2 * hashes_.size() <= slots_.size()) return number;
 
   slots_.assign(4 * slots_.size(), {});
   for (u32 each = 0; each <= number; ++each) {
     std::size_t at = hashes_[each];
-    while (slots_[at & (slots_.size() - 1)].number != vacant) ++at;
-    slots_[at & (slots_.size() - 1)] = {.tag = tag_of(hashes_[each]), .number = each};
+    while (slots_[at & (slots_.size() - 1)].record != 0) ++at;
+    slots_[at & (slots_.size() - 1)] = {.tag = tag_of(hashes_[each]), .record = records_[each]};
   }
   return number;
 }

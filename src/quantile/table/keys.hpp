@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/portable.hpp"
+#include "core/prefetch.hpp"
 #include "wiremill/table.hpp"
 
 namespace wiremill::quantile {
@@ -52,27 +52,30 @@ class KeyTable {
   }
 
   [[nodiscard]] u32 size() const { return static_cast<u32>(hashes_.size()); }
-  [[nodiscard]] KeyWords key(u32 number) const {
-    return {words_.data() + starts_[number], words_.data() + starts_[number + 1]};
-  }
+  [[nodiscard]] KeyWords key(u32 number) const { return key_at(records_[number]); }
   [[nodiscard]] u64 hash(u32 number) const { return hashes_[number]; }
 
-  void prefetch(u64 hash) const { __builtin_prefetch(&slots_[hash & (slots_.size() - 1)]); }
+  /// A look-up misses the cache twice, so these are called one after the other, well before it.
+  void prefetch_slot(u64 hash) const { prefetch(slots_[hash & (slots_.size() - 1)]); }
+  void prefetch_key(u64 hash) const { prefetch(words_[slots_[hash & (slots_.size() - 1)].record]); }
 
   u32 intern(KeyWords wanted, u64 hash) {
     for (std::size_t at = hash;; ++at) {
       Slot& slot = slots_[at & (slots_.size() - 1)];
-      if (slot.number == vacant) return insert(slot, wanted, hash);
-      if (slot.tag == tag_of(hash) && are_equal(key(slot.number), wanted)) return slot.number;
+      if (slot.record == 0) return insert(slot, wanted, hash);
+      if (slot.tag == tag_of(hash) && are_equal(key_at(slot.record), wanted))
+        return words_[slot.record] >> 32;
     }
   }
 
- private:
-  static constexpr u32 vacant = ~u32{0};
+  /// Keeps the memory.
+  void clear();
 
+ private:
   struct Slot {
     u32 tag = 0;
-    u32 number = vacant;
+    /// Where the key's record starts in words_; 0 if the slot is vacant.
+    u32 record = 0;
   };
 
   static u32 tag_of(u64 hash) { return static_cast<u32>(hash >> 26); }
@@ -82,11 +85,15 @@ class KeyTable {
     return std::ranges::equal(a, b, [](u64 x, u64 y) { return x == y; });
   }
 
+  [[nodiscard]] KeyWords key_at(u32 record) const {
+    return {words_.data() + record + 1, static_cast<u32>(words_[record])};
+  }
   u32 insert(Slot& slot, KeyWords key, u64 hash);
 
   std::vector<Slot> slots_ = std::vector<Slot>(16);
-  std::vector<u64> words_;
-  std::vector<std::size_t> starts_{0};
+  /// A record is a word with the key's number and size, and then the key.
+  std::vector<u64> words_{0};
+  std::vector<u32> records_;
   std::vector<u64> hashes_;
 };
 

@@ -39,9 +39,10 @@ void scatter(Piece piece, std::span<const u32> places, std::span<u32> cursors, T
 Slice Slicer::start(const Table& table, std::span<const std::size_t> key_columns, std::size_t first,
                     std::size_t rows, std::span<const i64> panes) {
   Slice slice;
+  distinct_.clear();
   std::vector<u32> rows_of_groups;
   const auto count = [&](KeyWords key, u32 added) {
-    const u32 group = slice.keys.intern(key, KeyTable::hash_of(key, seed_));
+    const u32 group = distinct_.intern(key, KeyTable::hash_of(key, seed_));
     if (group == rows_of_groups.size()) rows_of_groups.push_back(0);
     rows_of_groups[group] += added;
     return group;
@@ -63,15 +64,29 @@ Slice Slicer::start(const Table& table, std::span<const std::size_t> key_columns
 }
 
 void Slicer::order_by_shard(Slice& slice, std::span<const u32> rows_of_groups) {
-  const u32 count = slice.keys.size();
-  for (u32 group = 0; group < count; ++group) ++slice.group_starts[shard_of(slice.keys.hash(group)) + 1];
-  std::partial_sum(slice.group_starts.begin(), slice.group_starts.end(), slice.group_starts.begin());
+  const u32 count = distinct_.size();
+  ShardStarts word_cursors{};
+  for (u32 group = 0; group < count; ++group) {
+    const u32 shard = shard_of(distinct_.hash(group));
+    ++slice.group_starts[shard + 1];
+    word_cursors[shard + 1] += distinct_.key(group).size();
+  }
+  for (ShardStarts* starts : {&slice.group_starts, &word_cursors})
+    std::partial_sum(starts->begin(), starts->end(), starts->begin());
   ShardStarts cursors = slice.group_starts;
   std::vector<u32> place_of_group(count + 1, count);
   slice.groups.resize(count);
+  slice.key_words.resize(word_cursors.back());
   for (u32 group = 0; group < count; ++group) {
-    place_of_group[group] = cursors[shard_of(slice.keys.hash(group))]++;
-    slice.groups[place_of_group[group]] = {.group = group, .count = rows_of_groups[group]};
+    const u32 shard = shard_of(distinct_.hash(group));
+    const KeyWords key = distinct_.key(group);
+    place_of_group[group] = cursors[shard]++;
+    slice.groups[place_of_group[group]] = {.hash = distinct_.hash(group),
+                                           .key_start = word_cursors[shard],
+                                           .key_size = static_cast<u32>(key.size()),
+                                           .rows = rows_of_groups[group],
+                                           .number = 0};
+    for (const u64 word : key) slice.key_words[word_cursors[shard]++] = word;
   }
   for (u32& place : places_) place = place_of_group[smaller(place, count)];
 }
@@ -80,7 +95,7 @@ void Slicer::add_column(Slice& slice, const SliceValues& values) {
   const Values& given = values.piece.values;
   const std::size_t nulls = count_nulls(given);
   std::vector<u32> counts(slice.groups.size() + 1);
-  std::ranges::transform(slice.groups, counts.begin(), &Segment::count);
+  std::ranges::transform(slice.groups, counts.begin(), &SliceGroup::rows);
   if (places_.empty()) counts[0] -= nulls;
   for (std::size_t row = 0; nulls != 0 && row < places_.size(); ++row)
     counts[places_[row]] -= given.column.has_value(row) ? 0 : 1;

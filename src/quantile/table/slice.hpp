@@ -35,10 +35,20 @@ struct SliceColumn {
   ShardStarts segment_starts{};
 };
 
+struct SliceGroup {
+  u64 hash;
+  /// Where its key lies in Slice::key_words.
+  u32 key_start;
+  u32 key_size;
+  u32 rows;
+  /// In its shard, once Groups::number has run.
+  u32 number;
+};
+
 struct Slice {
-  /// The slice's groups, by shard: their numbers in `keys`, and their rows.
-  KeyTable keys;
-  std::vector<Segment> groups;
+  /// Both by shard.
+  std::vector<SliceGroup> groups;
+  std::vector<u64> key_words;
   ShardStarts group_starts{};
   std::vector<SliceColumn> columns;
 };
@@ -68,6 +78,7 @@ class Slicer {
 
   u64 seed_;
   RowKeys keys_;
+  KeyTable distinct_;
   /// For each row, its group's place in Slice::groups, or one more than the last if it is left out. Empty if
   /// all rows are of one group.
   std::vector<u32> places_;
