@@ -97,7 +97,7 @@ def gpu_cases(values: Any) -> Iterator[Case]:
 
     yield from our_cases("GPU", resident)
     # Its float32 counters stop at 2**24, so its answers are not held to a bound.
-    yield "PyTorch log2 and histc", len(values), np.inf, log_histogram
+    yield "PyTorch log2 and histc", len(values), 1e9, log_histogram
     yield "torch.sort", len(values), 0, lambda: torch.sort(resident).values[wanted].tolist()
 
 

@@ -27,6 +27,9 @@ void bind_quantiles(nb::module_& module);
 /// Calls with the same options share threads and spare memory.
 Context context_for(const ContextOptions& options);
 
+/// Runs short work on this thread.
+void without_gil(const std::function<void()>& work);
+
 /// Runs `work` without the GIL. When a signal handler raises, as for Ctrl-C, `interrupt` is called. Unless it
 /// returns true for having dealt with a KeyboardInterrupt, the work is waited for and that exception goes on.
 void run_interruptibly(const std::function<void()>& work,

@@ -10,18 +10,25 @@ namespace {
 
 /// Without the GIL. Says whether the work is done.
 bool wait_briefly(const std::future<void>& result) {
+  bool done = false;
+  without_gil([&] { done = result.wait_for(std::chrono::milliseconds(20)) == std::future_status::ready; });
+  return done;
+}
+
+}  // namespace
+
+void without_gil(const std::function<void()>& work) {
+  std::packaged_task task(work);
   PyThreadState* const state = PyEval_SaveThread();
-  const bool done = result.wait_for(std::chrono::milliseconds(20)) == std::future_status::ready;
+  task();
   try {
     PyEval_RestoreThread(state);
   } catch (...) {
     // At exit, Python before 3.14 unwinds its daemon threads from here, which would abort the process.
     while (true) pause();
   }
-  return done;
+  task.get_future().get();
 }
-
-}  // namespace
 
 Context context_for(const ContextOptions& options) {
   // The GIL guards these. A forked child has none of the context's threads, so it must not even free it.

@@ -33,9 +33,11 @@ void run_on(const ContextOptions& where, const Given& given, const Work& work) {
   std::size_t count = 0;
   for (const Values& part : parts) count += part.count;
   // Starting a thread would take longer than the work.
-  constexpr std::size_t most_values_with_gil = 128 << 10;
-  if (count <= most_values_with_gil && parts.at(0).device == Device::cpu && where.device != Device::gpu)
-    return work(context, parts, {});
+  constexpr std::size_t few_values = 128 << 10;
+  const bool is_short = parts.at(0).device == Device::gpu
+                            ? where.device != Device::cpu
+                            : count <= few_values && where.device != Device::gpu;
+  if (is_short) return without_gil([&] { work(context, parts, {}); });
   run_cancellably([&](const std::stop_token& stop) { work(context, parts, stop); });
 }
 

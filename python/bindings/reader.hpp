@@ -167,8 +167,7 @@ class Reader {
   /// A source may have a thread that waits for the GIL.
   struct DeleteWithoutGil {
     void operator()(Running* running) const {
-      std::optional<nb::gil_scoped_release> release;
-      if (running->source) release.emplace();
+      if (running->source) return without_gil([running] { delete running; });
       delete running;
     }
   };

@@ -63,6 +63,15 @@ WIREMILL_HD constexpr std::size_t round_up(std::size_t value, std::size_t multip
   return divide_up(value, multiple) * multiple;
 }
 
+/// Of bits that are not all zero. nvcc compiles std::countl_zero without a word, and gets it wrong.
+WIREMILL_HD_INLINE int leading_zeros(u64 bits) {
+#ifdef __CUDA_ARCH__
+  return __clzll(static_cast<long long>(bits));
+#else
+  return __builtin_clzll(bits);
+#endif
+}
+
 /// The upper half of a product. GCC keeps this in a register, where it would spill a whole u128.
 WIREMILL_HD_INLINE u64 multiply_high(u64 a, u64 b) {
   return static_cast<u64>(static_cast<u128>(a) * b >> 64);

@@ -8,6 +8,10 @@
 #include "quantile/histogram.hpp"
 #include "quantile/otlp.hpp"
 
+#ifdef WIREMILL_WITH_CUDA
+#include "core/cuda/runtime.hpp"
+#endif
+
 namespace wiremill {
 namespace {
 
@@ -44,6 +48,9 @@ struct Job {
     for (const Values& part : parts) bytes += static_cast<double>(part.count * width_of(part.type));
     const bool is_on_gpu = !parts.empty() && parts[0].device == Device::gpu;
     const Device asked = context.options().device;
+#ifdef WIREMILL_WITH_CUDA
+    if (is_on_gpu) current.emplace();
+#endif
     if (is_on_gpu) wait_for_gpu_input();
     device = is_on_gpu && asked != Device::cpu
                  ? Device::gpu
@@ -67,6 +74,9 @@ struct Job {
     return part;
   }
 
+#ifdef WIREMILL_WITH_CUDA
+  std::optional<cuda::OnFirstGpu> current;
+#endif
   Device device;
   std::vector<Block> copies;
   std::vector<Piece> pieces;

@@ -38,8 +38,7 @@ struct BucketTable {
 
   /// Of any finite magnitude but zero.
   [[nodiscard]] WIREMILL_HD_INLINE i32 index_of(Bits magnitude) const {
-    const int missing_bits =
-        larger(0, std::countl_zero(magnitude) - std::countl_zero(smallest_normal_bits<Real>));
+    const int missing_bits = larger(0, leading_zeros(magnitude) - leading_zeros(smallest_normal_bits<Real>));
     return static_cast<i32>(slot_of(magnitude << missing_bits)) - slot_of_one() - (missing_bits << scale);
   }
 };

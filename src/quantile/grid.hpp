@@ -31,7 +31,7 @@ struct Grid {
       distance -= smaller<K>(larger<K>(key, gap) - static_cast<K>(gap), gap_size);
       distance >>= bits;
     } else {
-      const K dropped = larger<K>(64 - std::countl_zero(distance | 1), bits) - bits;
+      const K dropped = larger<K>(64 - leading_zeros(distance | 1), bits) - bits;
       distance = (dropped << (bits - 1)) + (distance >> dropped);
     }
     const K inner = key > static_cast<K>(last) ? bin_above : distance + 1;

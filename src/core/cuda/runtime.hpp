@@ -16,6 +16,23 @@ inline void check(cudaError_t error, const char* action) {
     throw DeviceError(std::string("the GPU failed to ") + action + ": " + cudaGetErrorString(error));
 }
 
+/// Makes the first GPU this thread's current one for a while, whichever another library has chosen.
+class OnFirstGpu {
+ public:
+  OnFirstGpu() {
+    check(cudaGetDevice(&previous_), "name itself");
+    if (previous_ != 0) check(cudaSetDevice(0), "become current");
+  }
+  OnFirstGpu(const OnFirstGpu&) = delete;
+  OnFirstGpu& operator=(const OnFirstGpu&) = delete;
+  ~OnFirstGpu() {
+    if (previous_ != 0) cudaSetDevice(previous_);
+  }
+
+ private:
+  int previous_ = 0;
+};
+
 class Event {
  public:
   enum class Waiting : std::uint8_t { spin, sleep };

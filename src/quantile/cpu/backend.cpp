@@ -67,7 +67,9 @@ struct Extractor {
       : extraction(extraction),
         targets_by_bin(targets_by_bin),
         taken(extraction.targets.size()),
-        dominant(std::ranges::max(extraction.targets, {}, &Target::count).commonest) {}
+        dominant(std::ranges::max(extraction.targets, {}, &Target::count).commonest) {
+    for (const Target& target : extraction.targets) is_wanted[target.bin] = 1;
+  }
 
   /// Returns how many it took.
   u64 add(std::span<const T> values) {
@@ -78,27 +80,30 @@ struct Extractor {
                    [out = bins.data(), skipped = dominant](std::size_t at, T value, u32 bin) {
                      out[at] = key_of(value) == skipped ? bin_of_nans : bin;
                    });
-      // Two rounds of sifting without a branch, since neither test can be predicted.
-      BlockBins hits;
-      std::size_t found = 0;
-      const u16* const targets = targets_by_bin.data();
-      for_each_prefetching<1>(block, [&](std::size_t at, std::size_t) {
-        hits[found] = at;
-        found += targets[bins[at]] != no_target ? 1 : 0;
-      });
-      std::size_t kept = 0;
-      for (const u32 at : std::span(hits).first(found)) {
-        hits[kept] = at;
-        kept += key_of(block[at]) != extraction.targets[targets[bins[at]]].commonest ? 1 : 0;
+      // Neither test can be predicted, so each sifts without a branch.
+      std::fill(bins.begin() + block.size(), bins.end(), bin_of_nans);
+      for (std::size_t first = 0; first < block.size(); first += 64) {
+        prefetch_after(&block[first], 64);
+        u64 hits = 0;
+#pragma GCC unroll 64
+        for (std::size_t at = 0; at < 64; ++at) hits = 2 * hits + is_wanted[bins[first + 63 - at]];
+        u64 kept = 0;
+        for (; hits != 0; hits &= hits - 1) {
+          const std::size_t at = first + std::countr_zero(hits);
+          kept |= u64{key_of(block[at]) != extraction.targets[targets_by_bin[bins[at]]].commonest} << at % 64;
+        }
+        for (; kept != 0; kept &= kept - 1, ++count) {
+          const std::size_t at = first + std::countr_zero(kept);
+          taken[targets_by_bin[bins[at]]].push_back(block[at]);
+        }
       }
-      for (const u32 at : std::span(hits).first(kept)) taken[targets[bins[at]]].push_back(block[at]);
-      count += kept;
     });
     return count;
   }
 
   const Extraction& extraction;
   std::span<const u16> targets_by_bin;
+  std::array<u8, all_bins> is_wanted{};
   std::vector<std::vector<T>> taken;
   /// The commonest key of the fullest bin, which is dropped before it costs anything.
   Key<T> dominant;

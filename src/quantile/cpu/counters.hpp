@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstring>
 #include <span>
 #include <utility>
 #include <vector>
@@ -19,19 +20,11 @@ void for_each_block(std::span<const T> values, const Visit& visit) {
     visit(values.subspan(first, smaller(block_values, values.size() - first)));
 }
 
-/// Calls visit(index, lane) for each value of a block, with lanes in turn, while later blocks arrive from
-/// memory.
-template <std::size_t Lanes, class T, class Visit>
-__attribute__((always_inline)) inline void for_each_prefetching(std::span<const T> block,
-                                                                const Visit& visit) {
-  constexpr std::size_t line_values = cache_line_bytes / sizeof(T);
-  std::size_t at = 0;
-  for (; at + line_values <= block.size(); at += line_values) {
-    prefetch_ahead(&block[at], 2 * block_values * sizeof(T));
-#pragma GCC unroll 16
-    for (std::size_t item = 0; item < line_values; ++item) visit(at + item, item % Lanes);
-  }
-  for (; at < block.size(); ++at) visit(at, 0);
+/// Asks memory for the values that follow two blocks after these.
+template <class T>
+__attribute__((always_inline)) inline void prefetch_after(const T* values, std::size_t count) {
+  for (std::size_t at = 0; at < count; at += cache_line_bytes / sizeof(T))
+    prefetch_ahead(values + at, 2 * block_values * sizeof(T));
 }
 
 /// Each bin has several counters that take turns, or equal values would wait for each other's increment.
@@ -48,8 +41,25 @@ class Counters {
   template <class T>
   void count(std::span<const T> block, const BlockBins& bins) {
     u32* const counters = counters_.data();
-    for_each_prefetching<lanes>(
-        block, [&](std::size_t at, std::size_t lane) { ++counters[lanes * bins[at] + lane]; });
+    std::size_t at = 0;
+    for (; at + run <= block.size(); at += run) {
+      prefetch_after(&block[at], run);
+      // Where loads may not pass stores, as in many sandboxes, each bin would otherwise wait for the one
+      // before.
+      std::array<u64, run / 2> pairs;
+#pragma GCC unroll 8
+      for (std::size_t pair = 0; pair < pairs.size(); ++pair) {
+        std::memcpy(&pairs[pair], &bins[at + 2 * pair], sizeof(u64));
+        pairs[pair] *= lanes;
+        asm volatile("" : "+r"(pairs[pair]) : : "memory");
+      }
+#pragma GCC unroll 8
+      for (std::size_t pair = 0; pair < pairs.size(); ++pair) {
+        ++counters[(pairs[pair] & 0xffff'ffff) + 2 * pair % lanes];
+        ++counters[(pairs[pair] >> 32) + (2 * pair + 1) % lanes];
+      }
+    }
+    for (; at < block.size(); ++at) ++counters[lanes * bins[at]];
   }
 
   u64 drain(std::size_t bin) {
@@ -60,6 +70,7 @@ class Counters {
 
  private:
   static constexpr std::size_t lanes = 4;
+  static constexpr std::size_t run = 16;
 
   std::vector<u32> counters_;
 };
