@@ -115,8 +115,15 @@ def quantile_arrays(_captures: Captures, _shapes: list[str], scratch: Path) -> N
             subprocess.check_output([BIN / "quantile-bench", scratch / "values", str(len(part))])
         ).items():
             for call, run in calls.items():
-                check(f"{call}, {place}", run["answers"], expected[run["count"]], 0.01 if call == "sketch" else 0)
-                rates.setdefault(f"{call}, {place}, C++", []).append(f"{run['count'] / run['seconds'] / 1e9:.3g}")
+                check(
+                    f"{call}, {place}",
+                    run["answers"],
+                    expected[run["count"]],
+                    0.01 if call == "sketch" else 0,
+                )
+                rates.setdefault(f"{call}, {place}, C++", []).append(
+                    f"{run['count'] / run['seconds'] / 1e9:.3g}"
+                )
         sources = [
             our_cases("one core", part, device="cpu", threads=1),
             our_cases("all cores", values, device="cpu"),
@@ -125,7 +132,7 @@ def quantile_arrays(_captures: Captures, _shapes: list[str], scratch: Path) -> N
         for name, size, error, work in (case for source in sources for case in source):
             check(name, work(), expected[size], error)
             rates.setdefault(name, []).append(
-                f"{size / median_seconds(work, 5 if "Python" in name else 3) / 1e9:.3g}"
+                f"{size / median_seconds(work, 5 if 'Python' in name else 3) / 1e9:.3g}"
             )
     start_table(f"Quantiles of {count:,} values, G values/s", "Case", *names)
     for name in sorted(rates):

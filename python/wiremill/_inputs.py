@@ -39,7 +39,7 @@ def readable_type(kind: pa.DataType) -> pa.DataType | None:
 def holds_numbers(kind: pa.DataType) -> bool:
     read_as = readable_type(kind)
     return read_as not in (None, pa.string()) and not (
-        pa.types.is_timestamp(read_as) or pa.types.is_null(kind)
+        pa.types.is_timestamp(read_as) or pa.types.is_null(kind) or pa.types.is_duration(kind)
     )
 
 

@@ -22,13 +22,14 @@ struct BucketTable {
   const Bits* corrections;
   u32 scale;
 
-  [[nodiscard]] WIREMILL_HD_INLINE u32 cells() const { return 2U << scale; }
+  [[nodiscard]] WIREMILL_HD_INLINE i32 cells() const { return 2 << scale; }
 
   /// For the magnitude of a normal number, its index plus slot_of_one().
   [[nodiscard]] WIREMILL_HD_INLINE Bits slot_of(Bits magnitude) const {
     const u32 shift = mantissa_bits<Real> - scale;
     // Vector instructions gather only by signed indexes.
-    const auto cell = static_cast<std::make_signed_t<Bits>>(magnitude >> (shift - 1) & (cells() - 1));
+    using Index = std::make_signed_t<Bits>;
+    const Index cell = static_cast<Index>(magnitude) >> (shift - 1) & static_cast<Index>(cells() - 1);
     return (magnitude + corrections[cell]) >> shift;
   }
 

@@ -15,7 +15,8 @@ using namespace cpu;
 /// copied.
 template <class T, class Use>
 Use for_each_bin(const Grid& given, std::span<const T> block, const Use& given_use) {
-  return with_widest_vectors([&, grid = given] {
+  return with_widest_vectors([&] {
+    const Grid grid = given;
     Use use = given_use;
     const T* const values = block.data();
     const std::size_t count = block.size();

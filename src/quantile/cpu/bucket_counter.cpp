@@ -17,7 +17,11 @@ constexpr std::size_t few_values = 128;
 
 template <class Real>
 auto BucketCounter<Real>::find_bins(std::span<const Real> block, BlockBins& bins) const -> Survey {
-  return with_widest_vectors([&, table = table_, first_slot = first_slot_] {
+  return with_widest_vectors([&] {
+    // Copies, which the stores below cannot change.
+    const BucketTable<Real> table = table_;
+    const Bits first_slot = first_slot_;
+    u32* const out = bins.data();
     Survey survey;
     const Real* const values = block.data();
     const std::size_t count = block.size();
@@ -34,7 +38,7 @@ auto BucketCounter<Real>::find_bins(std::span<const Real> block, BlockBins& bins
       const Bits special =
           smaller<Bits>(magnitude, infinity_bin) - spread_top_bit(infinity_bits<Real> - magnitude);
       const Bits is_special = spread_top_bit(counted - 1);
-      bins[at] = static_cast<u32>((special & is_special) | (bin & ~is_special));
+      out[at] = static_cast<u32>((special & is_special) | (bin & ~is_special));
     }
     return survey;
   });

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <cstring>
+
 #include <span>
 #include <utility>
 #include <vector>
@@ -44,20 +44,8 @@ class Counters {
     std::size_t at = 0;
     for (; at + run <= block.size(); at += run) {
       prefetch_after(&block[at], run);
-      // Where loads may not pass stores, as in many sandboxes, each bin would otherwise wait for the one
-      // before.
-      std::array<u64, run / 2> pairs;
-#pragma GCC unroll 8
-      for (std::size_t pair = 0; pair < pairs.size(); ++pair) {
-        std::memcpy(&pairs[pair], &bins[at + 2 * pair], sizeof(u64));
-        pairs[pair] *= lanes;
-        asm volatile("" : "+r"(pairs[pair]) : : "memory");
-      }
-#pragma GCC unroll 8
-      for (std::size_t pair = 0; pair < pairs.size(); ++pair) {
-        ++counters[(pairs[pair] & 0xffff'ffff) + 2 * pair % lanes];
-        ++counters[(pairs[pair] >> 32) + (2 * pair + 1) % lanes];
-      }
+#pragma GCC unroll 16
+      for (std::size_t item = 0; item < run; ++item) ++counters[lanes * bins[at + item] + item % lanes];
     }
     for (; at < block.size(); ++at) ++counters[lanes * bins[at]];
   }

@@ -40,7 +40,7 @@ __global__ void __launch_bounds__(sweep_threads)
   auto* const window = reinterpret_cast<u32*>(shared);
   auto* const corrections = reinterpret_cast<Bits*>(window + 2 * window_slots);
   for (u32 at = threadIdx.x; at < 2 * window_slots; at += sweep_threads) window[at] = 0;
-  for (u32 at = threadIdx.x; at < given.cells(); at += sweep_threads) corrections[at] = given.corrections[at];
+  for (i32 at = threadIdx.x; at < given.cells(); at += sweep_threads) corrections[at] = given.corrections[at];
   const BucketTable<Real> table{.corrections = corrections, .scale = given.scale};
   const u32 first_slot = place_window(run, table);
   const u32 slots = smaller<u32>(window_slots, table.slot_of(infinity_bits<Real>) - first_slot);
