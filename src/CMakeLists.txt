@@ -3,6 +3,7 @@ add_library(wiremill SHARED
   core/arrow_import.cpp
   core/byte_source.cpp
   core/cells.cpp
+  core/column_names.cpp
   core/context.cpp
   core/csv.cpp
   core/csv_dialect.cpp

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "core/cells.hpp"
-#include "core/text.hpp"
+#include "core/column_names.hpp"
 #include "quantile/series.hpp"
 
 namespace wiremill {
@@ -18,14 +18,6 @@ constexpr std::array<std::string_view, 4> usual_time_names{"end_time", "time", "
 
 bool contains(const std::vector<std::size_t>& places, std::size_t place) {
   return std::ranges::count(places, place) != 0;
-}
-
-std::vector<std::size_t> places_named(const Schema& schema, std::string_view name) {
-  std::vector<std::size_t> places;
-  for (std::size_t place = 0; place < schema.size(); ++place) {
-    if (lower_case(trimmed(schema[place].name)) == lower_case(trimmed(name))) places.push_back(place);
-  }
-  return places;
 }
 
 /// Each once, in the order of the names.
@@ -60,13 +52,6 @@ std::optional<std::size_t> find_time(const Schema& schema, const QuantileOptions
 
 }  // namespace
 
-std::size_t find_column(const Schema& schema, const std::string& name) {
-  if (std::ranges::count(schema, name, &Field::name) > 1)
-    throw UsageError(fmt::format("several columns are named '{}'", name));
-  const std::vector<std::size_t> alike = places_named(schema, name);
-  return alike.size() == 1 ? alike[0] : index_of(schema, name);
-}
-
 Roles::Roles(const Schema& schema, const QuantileOptions& options, Input::Origin origin)
     : values(find_columns(schema, options.columns)), keys(find_columns(schema, options.by)) {
   if (options.window) time = find_time(schema, options, origin);
@@ -100,13 +85,10 @@ void Roles::choose_text(const Table& first) {
 }  // namespace quantile
 
 KnownName names_in(const QuantileOptions& options) {
-  std::set<std::string, std::less<>> names;
-  for (const auto* list : {&options.columns, &options.by}) {
-    for (const std::string& name : *list) names.insert(lower_case(trimmed(name)));
-  }
-  if (!options.time.empty()) names.insert(lower_case(trimmed(options.time)));
-  if (names.empty()) return {};
-  return [names](std::string_view name) { return names.contains(lower_case(name)); };
+  std::vector<std::string> names = options.columns;
+  names.insert(names.end(), options.by.begin(), options.by.end());
+  if (!options.time.empty()) names.push_back(options.time);
+  return knowing(names);
 }
 
 }  // namespace wiremill

@@ -24,7 +24,4 @@ struct Roles {
   void choose_text(const Table& first);
 };
 
-/// The field with this name or else, if there is just one, with it in another letter case. Throws UsageError.
-std::size_t find_column(const Schema& schema, const std::string& name);
-
 }  // namespace wiremill::quantile

@@ -4,11 +4,11 @@
 
 #include "core/byte_source.hpp"
 #include "core/clock.hpp"
+#include "core/column_names.hpp"
 #include "core/file_identity.hpp"
 #include "core/text.hpp"
 #include "quantile/histogram.hpp"
 #include "quantile/otlp.hpp"
-#include "quantile/table/roles.hpp"
 
 namespace wiremill::quantile {
 namespace {
