@@ -13,6 +13,7 @@ from pathlib import Path
 import peers
 import pyarrow.parquet
 from captures import BIN, Capture, Captures, devices, prepare, recipes
+from clusters import cluster_command, kmeans_cpu, kmeans_gpu
 from quantiles import quantile_arrays, quantile_tables
 from scanning import interfaces, matcher, traffic
 from schedule import write_schedule
@@ -197,6 +198,9 @@ def main() -> None:
         loading,
         quantile_arrays,
         quantile_tables,
+        kmeans_cpu,
+        kmeans_gpu,
+        cluster_command,
     )
     sections = {section.__name__: section for section in every}
     shapes = [name for name in recipes(0) if not name.startswith("office ")]

@@ -1,4 +1,5 @@
 add_executable(wiremill_command
+  cluster_command.cpp
   devices_command.cpp
   flows_command.cpp
   main.cpp

@@ -15,6 +15,7 @@
 #include "progress_bar.hpp"
 #include "report.hpp"
 #include "terminal.hpp"
+#include "wiremill/cluster.hpp"
 #include "wiremill/error.hpp"
 
 namespace wiremill::cli {
@@ -50,8 +51,8 @@ FlowOptions options_of(const Context& context, const FlowsArguments& arguments) 
 std::vector<std::string> preview_columns(const FlowOptions& options) {
   if (!options.columns.empty()) return options.columns;
   if (options.layout == Layout::cicflowmeter || options.layout == Layout::cicflowmeter_v4) {
-    return {"Src IP",   "Src Port",    "Dst IP",           "Dst Port",          "Protocol",
-            "Label",    "server_name", "Total Fwd Packet", "Total Bwd packets", "Flow Duration",
+    return {"Src IP",   "Src Port", "Dst IP",      "Dst Port",         "Protocol",          "cluster",
+            "distance", "Label",    "server_name", "Total Fwd Packet", "Total Bwd packets", "Flow Duration",
             "Timestamp"};
   }
   return {"src_ip",
@@ -59,6 +60,8 @@ std::vector<std::string> preview_columns(const FlowOptions& options) {
           "dst_ip",
           "dst_port",
           "protocol",
+          "cluster",
+          "distance",
           "label",
           "server_name",
           "dns_query",
@@ -114,20 +117,27 @@ Exit run_flows(const FlowsArguments& arguments, const CommonOptions& common) {
   const Output output(common, {.live = live, .rotate_seconds = arguments.rotate_seconds});
   const std::vector<CaptureInput> inputs = inputs_of(arguments);
   output.protect(context, arguments.captures);
-  output.protect(context, {arguments.labels});
+  output.protect(context, {arguments.labels, arguments.model});
   const FlowOptions options = options_of(context, arguments);
 
+  std::optional<ClusterModel> model;
+  if (!arguments.model.empty()) model = ClusterModel::load(arguments.model);
+
   FlowReader reader(context, inputs, options);
+  std::optional<ClusterAssigner> clusters;
+  if (model) clusters.emplace(context, *model, reader.schema());
   output.protect(context, reader.stats().input.paths);
   report.begin(reader.stats().device_note, reader.stats().input);
   std::optional<StopOnSignal> stopper;
   if (live) stopper.emplace([&] { reader.stop(); });
-  const auto sink = output.open(context, reader.schema(), {.columns = preview_columns(options)});
+  const auto sink = output.open(context, clusters ? clusters->schema() : reader.schema(),
+                                {.columns = preview_columns(options)});
   if (live && !common.quiet) say(fmt::format("capturing on {}; Ctrl-C ends it", arguments.live.interface));
   {
     const ProgressBar bar([&] { return reader.progress(); }, !common.quiet && !output.streams_to_terminal());
     const std::jthread watcher = live ? watch_drops(reader) : std::jthread();
-    while (const std::optional<Table> batch = reader.next()) sink->write(*batch);
+    while (const std::optional<Table> batch = reader.next())
+      sink->write(clusters ? clusters->assign(*batch, reader) : *batch);
   }
   sink->finish();
 

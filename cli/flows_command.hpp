@@ -14,6 +14,7 @@ struct FlowsArguments {
   unsigned rotate_seconds = 0;
   std::string layout{name_of(FlowOptions{}.layout)};
   std::string labels;
+  std::string model;
   LabelOptions label_options;
   FlowOptions options;
 };

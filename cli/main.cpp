@@ -5,6 +5,7 @@
 #include <new>
 #include <string>
 
+#include "cluster_command.hpp"
 #include "command.hpp"
 #include "devices_command.hpp"
 #include "flows_command.hpp"
@@ -128,6 +129,10 @@ void add_column_options(CLI::App& command, FlowsArguments& arguments) {
       "Add the TLS or QUIC server name, ALPN, JA4, the DNS query, the HTTP host and Community ID");
   add_count(command, "--sequence", options.sequence, max_sequence,
             "Add the directions, sizes and gaps of the first N packets");
+  command
+      .add_option("--model", arguments.model,
+                  "Add each flow's cluster and its distance from it, by a model from `cluster`")
+      ->type_name("FILE");
   CLI::Option* labels = command
                             .add_option("--labels", arguments.labels,
                                         "Add a label from a schedule: a table of label, start, end, src_ip, "
@@ -305,6 +310,59 @@ CLI::App& add_quantiles(CLI::App& app, QuantilesArguments& arguments) {
   return command;
 }
 
+CLI::App& add_cluster(CLI::App& app, ClusterArguments& arguments) {
+  CLI::App& command = *app.add_subcommand(
+      "cluster", "Group flows or the rows of a table by k-means, and find those that fit no group");
+  ClusterOptions& options = arguments.options;
+  command.option_defaults()->group("Input");
+  command.add_option("INPUT", arguments.inputs, "Tables or captures; - for standard input")
+      ->required()
+      ->type_name("");
+  add_timeouts(command, arguments.input_options.flows);
+  command.add_option("--decimal", options.decimal, "The decimal mark, . or , where the cells leave it open")
+      ->type_name("MARK");
+  CLI::Option* model =
+      command.add_option("--model", arguments.model, "Assign the rows by a saved model, and fit nothing")
+          ->type_name("FILE");
+
+  command.option_defaults()->group("Fitting");
+  for (CLI::Option* option :
+       {command
+            .add_option("-k,--clusters", arguments.clusters,
+                        "A number, or several to compare, such as 2-12 or 4,8,16")
+            ->type_name("K")
+            ->capture_default_str(),
+        add_list(
+            command, "--columns", options.columns,
+            "The features (a list with commas). By default all numbers but addresses, ports, times and codes")
+            ->type_name("NAMES"),
+        command.add_option("--scale", arguments.scale, "none, standard, or log and then standard")
+            ->type_name("KIND")
+            ->capture_default_str(),
+        command.add_option("--weights", options.weights, "A column of sample weights")->type_name("NAME"),
+        command.add_option("--seed", options.fit.seed, "The same seed gives the same result")
+            ->type_name("N")
+            ->capture_default_str(),
+        add_count(command, "--starts", options.fit.starts, 10'000, "Keep the best of N starts")
+            ->capture_default_str(),
+        add_count(command, "--max-iterations", options.fit.max_iterations, INT_MAX, "Of each start")
+            ->capture_default_str(),
+        command
+            .add_option("--tolerance", options.fit.tolerance,
+                        "Stop when the centres' squared moves are this share of the variance")
+            ->type_name("T")
+            ->capture_default_str(),
+        command.add_option("--save-model", arguments.save_model, "Save the centres and the scaling as JSON")
+            ->type_name("FILE"),
+        command
+            .add_option("--memory", options.memory_bytes,
+                        "For rows and features; half of the machine's by default")
+            ->transform(CLI::AsSizeValue(true).description(""))
+            ->type_name("SIZE")})
+    option->excludes(model);
+  return command;
+}
+
 Exit run(int argc, char** argv) {
   CLI::App app("wiremill: a fast engine for network data", "wiremill");
   app.set_version_flag("--version", "wiremill " + std::string(version()));
@@ -318,6 +376,9 @@ Exit run(int argc, char** argv) {
   QuantilesArguments quantiles;
   CLI::App& quantiles_command = add_quantiles(app, quantiles);
   add_common_options(quantiles_command, common);
+  ClusterArguments cluster;
+  CLI::App& cluster_command = add_cluster(app, cluster);
+  add_common_options(cluster_command, common);
   const CLI::App& devices_command =
       *app.add_subcommand("devices", "Show the GPUs and vector instructions that were found");
   try {
@@ -331,6 +392,7 @@ Exit run(int argc, char** argv) {
   if (flows_command) return run_flows(flows, common);
   if (scan_command) return run_scan(scan, common);
   if (quantiles_command) return run_quantiles(quantiles, common);
+  if (cluster_command) return run_cluster(cluster, common);
   if (devices_command) return run_devices();
   std::cerr << app.help();
   return Exit::usage;

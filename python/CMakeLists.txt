@@ -16,6 +16,7 @@ endif()
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS
+  bindings/clusters.cpp
   bindings/devices.cpp
   bindings/errors.cpp
   bindings/flows.cpp

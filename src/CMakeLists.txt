@@ -72,6 +72,22 @@ add_library(wiremill SHARED
   flow/cpu/partition.cpp
   flow/cpu/rows.cpp
   flow/cpu/slots.cpp
+  cluster/backend.cpp
+  cluster/cpu/backend.cpp
+  cluster/cpu/searcher.cpp
+  cluster/cpu/vectors.cpp
+  cluster/dataset.cpp
+  cluster/fitter.cpp
+  cluster/frame.cpp
+  cluster/kmeans.cpp
+  cluster/seeding.cpp
+  cluster/table/assigner.cpp
+  cluster/table/engine.cpp
+  cluster/table/features.cpp
+  cluster/table/model.cpp
+  cluster/table/reader.cpp
+  cluster/table/silhouette.cpp
+  cluster/table/trainer.cpp
   quantile/answers.cpp
   quantile/arrays.cpp
   quantile/backend.cpp
@@ -173,9 +189,11 @@ target_link_options(wiremill PRIVATE LINKER:-Bsymbolic-functions)
 target_link_options(wiremill PRIVATE LINKER:--exclude-libs,ALL)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  # Its generic tuning uses neither gathers nor whole AVX-512 registers.
-  set_source_files_properties(quantile/cpu/backend.cpp quantile/cpu/bucket_counter.cpp
-                              PROPERTIES COMPILE_OPTIONS "-mtune=icelake-server;-mprefer-vector-width=512")
+  # Its generic tuning uses neither gathers nor whole AVX-512 registers, and traps keep conditions out of vectors.
+  set_source_files_properties(cluster/backend.cpp cluster/cpu/backend.cpp cluster/cpu/searcher.cpp cluster/kmeans.cpp
+                              cluster/seeding.cpp cluster/table/features.cpp cluster/table/silhouette.cpp
+                              quantile/cpu/backend.cpp quantile/cpu/bucket_counter.cpp
+                              PROPERTIES COMPILE_OPTIONS "-mtune=icelake-server;-mprefer-vector-width=512;-fno-trapping-math")
   # GCC clears a flow with `rep stos`, whose start-up is half the cost of a one-packet row.
   set_source_files_properties(flow/cpu/rows.cpp PROPERTIES COMPILE_OPTIONS -mstringop-strategy=libcall)
 endif()
@@ -196,6 +214,9 @@ if(wiremill_with_cuda)
     flow/cuda/staging.cpp
     flow/cuda/sums.cu
     flow/cuda/walk.cu
+    cluster/cuda/backend.cpp
+    cluster/cuda/rows.cu
+    cluster/cuda/step.cu
     quantile/cuda/backend.cpp
     quantile/cuda/feed.cpp
     quantile/cuda/select.cu

@@ -3,6 +3,7 @@ add_executable(wiremill-tests
   support/random_traffic.cpp
   support/scan_run.cpp
   core/cells_test.cpp
+  cluster/kmeans_test.cpp
   core/core_test.cpp
   core/matrix_test.cpp
   core/text_table_test.cpp

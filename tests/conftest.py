@@ -45,6 +45,11 @@ def scan(tmp_path):
 
 
 @pytest.fixture
+def cluster(tmp_path):
+    return Command("cluster", tmp_path)
+
+
+@pytest.fixture
 def quantiles(tmp_path):
     return Command("quantiles", tmp_path)
 

@@ -23,6 +23,7 @@ void bind_flows(nb::module_& module);
 void bind_scan(nb::module_& module);
 void bind_signatures(nb::module_& module);
 void bind_quantiles(nb::module_& module);
+void bind_clusters(nb::module_& module);
 
 /// Calls with the same options share threads and spare memory.
 Context context_for(const ContextOptions& options);

@@ -90,4 +90,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_scan(module);
   bind_signatures(module);
   bind_quantiles(module);
+  bind_clusters(module);
 }

@@ -1,4 +1,4 @@
-// What the readers of flows, matches and quantiles share.
+// What all readers of tables share.
 #pragma once
 
 #include <nanobind/ndarray.h>

@@ -1,6 +1,9 @@
-"""Flow features of packet captures, scans for patterns and signatures, and quantiles, on a GPU or on all CPU cores."""
+"""Flow features of packet captures, scans for patterns and signatures, quantiles and clusters."""
+
+from typing import TYPE_CHECKING, Any
 
 from . import _core
+from ._clusters import ClusterReader, cluster
 from ._core import Devices, Gpu, devices
 from ._errors import DamageWarning, DeviceError, Error, FormatError, UsageError, WiremillWarning
 from ._flows import FlowReader, flows, stream_flows
@@ -11,9 +14,13 @@ from ._scan import ScanReader, scan, stream_scan
 from ._signatures import Signatures
 from ._sketch import QuantileSketch, quantile
 
+if TYPE_CHECKING:
+    from ._kmeans import KMeans as KMeans
+
 __version__: str = _core.version
 
 __all__ = [
+    "ClusterReader",
     "DamageWarning",
     "DeviceError",
     "Devices",
@@ -29,6 +36,7 @@ __all__ = [
     "Signatures",
     "UsageError",
     "WiremillWarning",
+    "cluster",
     "devices",
     "flows",
     "matrix",
@@ -39,3 +47,12 @@ __all__ = [
     "stream_quantiles",
     "stream_scan",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """KMeans needs scikit-learn, which is optional and slow to import."""
+    if name != "KMeans":
+        raise AttributeError(f"module 'wiremill' has no attribute {name!r}")
+    from ._kmeans import KMeans
+
+    return KMeans

@@ -1,4 +1,4 @@
-"""What the readers of flows, matches and quantiles share."""
+"""What all readers of tables share."""
 
 import atexit
 import json
@@ -16,7 +16,12 @@ from ._errors import DamageWarning, UsageError, WiremillWarning, warn
 from ._options import with_home
 
 Source = TypeVar(
-    "Source", bound=_core.FlowReader | _core.ScanReader | _core.FindingReader | _core.QuantileReader
+    "Source",
+    bound=_core.FlowReader
+    | _core.ScanReader
+    | _core.FindingReader
+    | _core.QuantileReader
+    | _core.ClusterReader,
 )
 Batch = TypeVar("Batch")
 

@@ -1,8 +1,11 @@
 #include "core/memory.hpp"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <cstdint>
+#include <fstream>
 #include <iterator>
 #include <new>
 #include <utility>
@@ -17,6 +20,14 @@ constexpr std::size_t page_bytes = 4096;
 constexpr std::align_val_t cache_line{64};
 
 }  // namespace
+
+std::size_t usable_memory() {
+  std::size_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0) bytes = smaller<std::size_t>(bytes, limit.rlim_cur);
+  if (std::size_t limit = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> limit)
+    bytes = smaller(bytes, limit);
+  return bytes;
+}
 
 Block map_zeroed(std::size_t bytes) {
   const std::size_t mapped = round_up(bytes, huge_page_bytes) + huge_page_bytes;

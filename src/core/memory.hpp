@@ -14,6 +14,9 @@ inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 /// Host memory, aligned to at least a cache line.
 using Block = std::shared_ptr<std::byte>;
 
+/// The machine's memory, or less where a container or a limit says so.
+std::size_t usable_memory();
+
 /// Zeroed memory that costs nothing until it is touched.
 Block map_zeroed(std::size_t bytes);
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <future>
 #include <string>
@@ -23,8 +24,10 @@ constexpr std::size_t most_bytes_per_character = 6;
 bool is_control(char c) { return static_cast<u8>(c) < ' ' || c == '\x7f'; }
 
 bool is_negative_number(std::string_view text) {
-  return text.size() > 1 && text[0] == '-' &&
-         text.find_first_not_of("0123456789.", 1) == std::string_view::npos;
+  double value = 0;
+  return text.starts_with('-') && (text.find_first_not_of("0123456789.", 1) == std::string_view::npos
+                                       ? text.size() > 1
+                                       : std::from_chars(text.begin(), text.end(), value).ptr == text.end());
 }
 
 /// Text that a spreadsheet would run as a formula gets an apostrophe before it. A cell with a semicolon or a

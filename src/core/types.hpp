@@ -60,6 +60,24 @@ WIREMILL_HD_INLINE auto visit_number(Type type, Visit visit) {
   }
 }
 
+/// For float32 and float64.
+template <class Visit>
+auto visit_real(Type type, Visit visit) {
+  return type == Type::float32 ? visit(float{}) : visit(double{});
+}
+
+/// Of a table on the host, without its validity.
+inline std::size_t bytes_of(const Table& table) {
+  std::size_t bytes = 0;
+  for (std::size_t index = 0; const Field& field : table.schema()) {
+    const Column& column = table.column(index++);
+    bytes += field.type == Type::text
+                 ? column.offsets[table.rows()] - column.offsets[0] + table.rows() * sizeof(i32)
+                 : table.rows() * row_bytes(field);
+  }
+  return bytes;
+}
+
 inline void require_on_host(const Table& table) {
   if (table.device() != Device::cpu)
     throw UsageError("the table is in GPU memory, where the host cannot read it");

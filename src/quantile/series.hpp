@@ -21,11 +21,6 @@ constexpr Type working_type(Type type) {
 constexpr Type real_type(Type type) { return type == Type::float32 ? type : Type::float64; }
 
 template <class Visit>
-auto visit_real(Type type, Visit visit) {
-  return type == Type::float32 ? visit(float{}) : visit(double{});
-}
-
-template <class Visit>
 auto visit_working(Type type, Visit visit) {
   if (type == Type::int64) return visit(i64{});
   return type == Type::uint64 ? visit(u64{}) : visit_real(type, visit);

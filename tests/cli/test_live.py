@@ -224,3 +224,12 @@ def test_a_window_of_quantiles_closes_on_a_quiet_link(link, quantiles, source):
     row = next(csv.DictReader(meter.stdout))
     assert (row["value"], row["count"]) == ("142.0" if "size" in source else "128.0", "1")
     interrupt(meter)
+
+
+def test_a_model_scores_live_flows(link, device):
+    model = REPLAY.parents[1] / "data/model-1.json"
+    meter = link.listen("--filter=udp", "--idle-timeout=0.2", "--model", model, "--device", device)
+    link.send(capture([udp(b"x" * 100)]))
+    row = next(csv.DictReader(meter.stdout))
+    assert (row["cluster"], float(row["distance"])) == ("0", pytest.approx(0.7493, abs=1e-3))
+    interrupt(meter)

@@ -104,3 +104,15 @@ def test_quantiles_of_gpu_arrays_equal_those_of_their_copies(torch, cupy):
     ]:
         assert wiremill.quantile(array, q) == wiremill.quantile(copy, q, device="cpu")
         assert wiremill.QuantileSketch().update(array) == wiremill.QuantileSketch(device="cpu").update(copy)
+
+
+def test_kmeans_takes_gpu_arrays(torch, cupy):
+    pytest.importorskip("sklearn")
+    values = np.random.default_rng(1).normal(size=(20_000, 6)).astype(np.float32)
+    weights = np.arange(20_000) % 3
+    expected = wiremill.KMeans(5, random_state=1, device="cpu").fit(values, sample_weight=weights)
+    for array in (torch.from_numpy(values).cuda(), cupy.asfortranarray(cupy.asarray(values))):
+        found = wiremill.KMeans(5, random_state=1).fit(array, sample_weight=cupy.asarray(weights))
+        assert found.inertia_ == expected.inertia_
+        np.testing.assert_array_equal(found.predict(array), expected.labels_)
+        np.testing.assert_array_equal(found.transform(array), expected.transform(values))

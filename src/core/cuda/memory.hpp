@@ -3,6 +3,8 @@
 #include <atomic>
 #include <cstddef>
 #include <new>
+#include <span>
+#include <vector>
 
 #include "core/cuda/runtime.hpp"
 #include "core/memory.hpp"
@@ -43,6 +45,20 @@ class Mailbox {
   Block block_;
   T* value_;
 };
+
+/// Copies a small result and waits for it, without sleeping.
+template <class T>
+void receive(const Stream& stream, const T* from, std::span<T> to) {
+  stream.copy(to.data(), from, to.size());
+  check(cudaStreamSynchronize(stream.get()), "finish its work");
+}
+
+template <class T>
+std::vector<T> receive(const Stream& stream, const T* from, std::size_t count) {
+  std::vector<T> items(count);
+  receive(stream, from, std::span(items));
+  return items;
+}
 
 /// One job's share of GPU memory. Beyond it, and whenever the GPU has no more, a block comes from host memory
 /// that kernels reach over the bus: the job slows down and loses nothing.
@@ -92,6 +108,18 @@ class DeviceArray {
     const Block old = block_;
     stream.copy(ensure(count), reinterpret_cast<const T*>(old.get()), kept);
     stream.wait();
+    return get();
+  }
+
+  /// These are as ensure(), and then set the items. The driver has read ordinary memory when assign()
+  /// returns.
+  T* assign(std::span<const T> items, const Stream& stream) {
+    stream.copy(ensure(items.size()), items.data(), items.size());
+    return get();
+  }
+
+  T* zeroed(std::size_t count, const Stream& stream) {
+    stream.fill_bytes(ensure(count), 0, count);
     return get();
   }
 

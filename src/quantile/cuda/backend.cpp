@@ -32,22 +32,24 @@ class CudaBackend final : public Backend {
 
   std::vector<u64> sample(std::span<const u64> places) override {
     if (series_->device == Device::cpu) return sample_on_host(*series_, places);
-    u64* const keys = send(words_, places);
+    u64* const keys = words_.assign(places, stream_);
     for (std::size_t index = 0; index < series_->pieces.size(); ++index) {
       const auto first = std::ranges::lower_bound(places, series_->starts[index]);
       const auto end = std::ranges::lower_bound(places, series_->starts[index + 1]);
       read_keys(stream_, series_->pieces[index].values, series_->starts[index],
                 keys + (first - places.begin()), end - first);
     }
-    return receive(keys, places.size());
+    return cuda::receive(stream_, keys, places.size());
   }
 
   Census count_bins(const Grid& grid) override {
-    u64* const bins = zeroed(words_, all_bins);
-    Totals* const totals = zeroed(totals_, 1);
+    u64* const bins = words_.zeroed(all_bins, stream_);
+    Totals* const totals = totals_.zeroed(1, stream_);
     feed_.pass(true, [&](const Values& values) { gpu::count_bins(stream_, values, grid, bins, totals); });
     const Totals found = wait_for_totals();
-    return {.bins = receive(bins, all_bins), .least = ~found.not_least, .greatest = found.greatest};
+    return {.bins = cuda::receive(stream_, bins, all_bins),
+            .least = ~found.not_least,
+            .greatest = found.greatest};
   }
 
   /// The keys, their sorted copy and the sort's own room take three eighths of the memory.
@@ -63,10 +65,10 @@ class CudaBackend final : public Backend {
   template <class Real>
   Histogram count_buckets_as(int scale) {
     const BucketTable<Real> table = bucket_table<Real>(scale);
-    const u8* const corrections =
-        send(tables_, {reinterpret_cast<const u8*>(table.corrections), table.cells() * sizeof(Key<Real>)});
-    u64* const cells = zeroed(words_, bucket_cells(scale));
-    Totals* const totals = zeroed(totals_, 1);
+    const u8* const corrections = tables_.assign(
+        {reinterpret_cast<const u8*>(table.corrections), table.cells() * sizeof(Key<Real>)}, stream_);
+    u64* const cells = words_.zeroed(bucket_cells(scale), stream_);
+    Totals* const totals = totals_.zeroed(1, stream_);
     Bucket* const list = buckets_.ensure(smaller<u64>(bucket_cells(scale), series_->size()));
     feed_.pass(false, [&](const Values& values) {
       gpu::count_buckets(stream_, values, corrections, scale, cells, totals);
@@ -78,7 +80,7 @@ class CudaBackend final : public Backend {
                         .counts = {.finite = series_->size() - found.nans - found.infinities,
                                    .nans = found.nans,
                                    .infinities = found.infinities},
-                        .buckets = receive(list, found.listed)};
+                        .buckets = cuda::receive(stream_, list, found.listed)};
     if (found.zeros != 0) histogram.buckets.push_back({.sign = 0, .index = 0, .count = found.zeros});
     tidy(histogram.buckets);
     if (histogram.counts.finite != 0) {
@@ -93,45 +95,22 @@ class CudaBackend final : public Backend {
     const std::size_t room = round_up(extraction.room, 64);
     auto* const taken = reinterpret_cast<K*>(taken_.ensure(2 * room * sizeof(K)));
     const Sieve sieve{.grid = extraction.grid,
-                      .targets_by_bin = send<u16>(targets_by_bin_, extraction.targets_by_bin()),
-                      .targets = send<Target>(targets_, extraction.targets),
+                      .targets_by_bin = targets_by_bin_.assign(extraction.targets_by_bin(), stream_),
+                      .targets = targets_.assign(extraction.targets, stream_),
                       .room = room,
                       .taken = taken};
-    const Wanted* const wanted = send<Wanted>(wanted_, extraction.wanted);
+    const Wanted* const wanted = wanted_.assign(extraction.wanted, stream_);
     u64* const keys = words_.ensure(extraction.wanted.size());
-    Totals* const totals = zeroed(totals_, 1);
+    Totals* const totals = totals_.zeroed(1, stream_);
     feed_.pass(true, [&](const Values& values) { take_out(stream_, values, sieve, totals); });
     const u64 size = wait_for_totals().listed;
     if (size > room) return std::nullopt;
     primitives_.sort_keys(taken, taken + room, size, 8 * sizeof(K));
     find_wanted(stream_, taken + room, size, sieve.targets, wanted, extraction.wanted.size(), keys);
-    return receive(keys, extraction.wanted.size());
+    return cuda::receive(stream_, keys, extraction.wanted.size());
   }
 
-  template <class T>
-  T* zeroed(DeviceArray<T>& array, std::size_t count) {
-    stream_.fill_bytes(array.ensure(count), 0, count);
-    return array.get();
-  }
-
-  /// The driver has copied ordinary memory when this returns.
-  template <class T>
-  T* send(DeviceArray<T>& array, std::span<const T> items) {
-    stream_.copy(array.ensure(items.size()), items.data(), items.size());
-    return array.get();
-  }
-
-  template <class T>
-  std::vector<T> receive(const T* from, std::size_t count) {
-    std::vector<T> items(count);
-    stream_.copy(items.data(), from, count);
-    cuda::check(cudaStreamSynchronize(stream_.get()),
-                "finish its work");  // Too short a wait to sleep through.
-    if (options_.stop.stop_requested()) throw Cancelled();
-    return items;
-  }
-
-  Totals wait_for_totals() { return receive(totals_.get(), 1)[0]; }
+  Totals wait_for_totals() { return cuda::receive(stream_, totals_.get(), 1)[0]; }
 
   BackendOptions options_;
   const Series* series_ = nullptr;

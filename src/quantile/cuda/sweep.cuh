@@ -84,24 +84,15 @@ __device__ void publish(Extremes<T> extremes, Totals& totals) {
   atomicMax(reinterpret_cast<unsigned long long*>(&totals.greatest), extremes.greatest);
 }
 
-inline int device_attribute(cudaDeviceAttr attribute) {
-  int value = 0;
-  cuda::check(cudaDeviceGetAttribute(&value, attribute, 0), "describe itself");
-  return value;
-}
-
 /// Runs as many blocks as the GPU holds at once, or as the values are worth.
 template <class Stored, class... Parameters, class... Arguments>
 void launch_sweep(const cuda::Stream& stream, std::size_t shared_bytes,
                   void (*kernel)(Run<Stored>, Parameters...), const Values& values,
                   const Arguments&... arguments) {
   constexpr std::size_t least_block_values = 16 << 10;
-  int resident = 0;
-  cuda::check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, sweep_threads, shared_bytes),
-              "plan a kernel");
-  const std::size_t blocks =
-      smaller<std::size_t>(larger(resident, 1) * device_attribute(cudaDevAttrMultiProcessorCount),
-                           divide_up(values.count, least_block_values));
+
+  const std::size_t blocks = smaller<std::size_t>(cuda::resident_blocks(kernel, sweep_threads, shared_bytes),
+                                                  divide_up(values.count, least_block_values));
   kernel<<<blocks, sweep_threads, shared_bytes, stream.get()>>>(Run<Stored>(values), arguments...);
   cuda::check(cudaGetLastError(), "start a kernel");
 }

@@ -1,0 +1,61 @@
+// From a table's columns to the numbers that are clustered.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cluster/dataset.hpp"
+#include "core/cells.hpp"
+#include "wiremill/cluster.hpp"
+
+namespace wiremill::cluster {
+
+/// Throws UsageError unless each name is that of a column of numbers or text.
+std::vector<std::size_t> find_features(const Schema& schema, const std::vector<std::string>& names);
+
+/// The columns with numbers that measure something, by their names and the first batch's cells.
+std::vector<std::size_t> usual_features(const Table& first);
+
+/// A batch, and where it came from.
+struct Rows {
+  const Table& table;
+  const TableSource& source;
+  std::string file;
+};
+
+/// Reads columns as rows of doubles, with NaN for what is undefined.
+class FeatureReader {
+ public:
+  /// The first batch settles how text is read.
+  FeatureReader(const Table& first, std::vector<std::size_t> places, bool takes_logarithm,
+                const std::string& decimal);
+
+  /// On all threads. `place_of` says where a row goes, and those after it up to the end of its block, in
+  /// which `rows_before` come before the batch. Throws FormatError.
+  void read(ThreadPool& pool, const Rows& rows, std::size_t rows_before,
+            const std::function<double*(std::size_t)>& place_of) const;
+
+  [[nodiscard]] std::size_t size() const { return places_.size(); }
+
+ private:
+  void read_column(const Rows& rows, std::size_t place, std::size_t first, std::span<double> out) const;
+
+  std::vector<std::size_t> places_;
+  bool takes_logarithm_;
+  CellReader cells_;
+};
+
+/// Scaled values need no more than a float.
+constexpr Type scaled_type(Scale scale) { return scale == Scale::none ? Type::float64 : Type::float32; }
+
+/// Writes the model's features, of scaled_type, for rows of `width` values in which they are at `places`.
+void scale_rows(const ClusterModel& model, std::span<const std::size_t> places, std::span<const double> rows,
+                std::size_t width, std::byte* out);
+
+/// A centre's coordinate as FeatureReader would give it, and such a value in the table's units.
+double unscaled(const ClusterModel& model, std::size_t feature, double scaled);
+double in_original_units(Scale scale, double value);
+
+}  // namespace wiremill::cluster
