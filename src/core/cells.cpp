@@ -1,5 +1,6 @@
 #include "core/cells.hpp"
 
+#include <arpa/inet.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -74,10 +75,23 @@ DecimalMark parse_decimal_mark(const std::string& decimal) {
   return decimal == "." ? DecimalMark::point : DecimalMark::comma;
 }
 
+/// Whether a cell is like 1.234,5 or 1.234.567.
+bool proves_points_group(const Column& text, std::size_t rows) {
+  std::string plain;
+  for (std::size_t row = 0; row < rows; ++row) {
+    const std::string_view cell = cell_at(text, row);
+    if (cell.find('.') != std::string_view::npos && respell_number(cell, DecimalMark::comma, plain) &&
+        !respell_number(cell, DecimalMark::point, plain))
+      return true;
+  }
+  return false;
+}
+
 /// Reads a column into the narrowest type that holds all of its numbers so far.
 class NumberReader {
  public:
-  explicit NumberReader(DecimalMark mark) : mark_(mark) {}
+  /// `is_point_open` says that a cell like 1.234 could be meant either way.
+  NumberReader(DecimalMark mark, bool is_point_open) : mark_(mark), is_point_open_(is_point_open) {}
 
   [[nodiscard]] Type type() const { return type_; }
 
@@ -130,13 +144,18 @@ class NumberReader {
 
   void respell(std::string_view cell) {
     const bool fits = respell_number(cell, mark_, plain_);
-    if (fits && (mark_ != DecimalMark::open || cell.find(',') == std::string_view::npos)) return;
+    const auto has = [&](char mark) { return cell.find(mark) != std::string_view::npos; };
+    if (fits && !(mark_ == DecimalMark::open && has(',')) && !(is_point_open_ && has('.'))) return;
     std::string unused;
     const DecimalMark other = mark_ == DecimalMark::comma ? DecimalMark::point : DecimalMark::comma;
     if (!respell_number(cell, other, unused)) {
       if (fits) return;
       throw FormatError("is no number");
     }
+    if (fits && is_point_open_)
+      throw FormatError(
+          "may have a decimal point or a thousands separator, since other cells seem to have decimal commas; "
+          "give the option decimal, as '.' or ',', or name only the columns to read");
     if (fits)
       throw FormatError(
           "may have a decimal comma or a thousands separator; give the option decimal, as ',' or '.'");
@@ -146,6 +165,7 @@ class NumberReader {
   }
 
   DecimalMark mark_;
+  bool is_point_open_;
   Type type_ = Type::int64;
   std::string plain_;
 };
@@ -198,10 +218,12 @@ std::optional<Nanoseconds> read_plain_time(std::string_view number) {
   u64 whole = 0;
   const std::size_t digits = std::from_chars(number.begin(), number.end(), whole).ptr - number.begin();
   const Nanoseconds unit = unit_of_time_number(digits);
+  const bool may_be_date = is_packed_date(number.substr(0, digits));
   number.remove_prefix(digits);
   if (number.starts_with('.')) number.remove_prefix(1);
   const i64 fraction = take_fraction(number, unit);
   if (digits == 0 || !number.empty()) return std::nullopt;
+  if (may_be_date) throw FormatError(unclear_time_number);
   Nanoseconds time = 0;
   if (digits > 19 || __builtin_mul_overflow(whole, unit, &time) ||
       __builtin_add_overflow(time, fraction, &time))
@@ -228,8 +250,23 @@ bool read_time(std::string_view cell, WrittenTime& time) {
   return true;
 }
 
+/// The resolver moves a far year to the end of the range, where it stands for "always".
+Nanoseconds within_range(Nanoseconds time) {
+  if (std::abs(time) > end_of_time - 3 * one_second)
+    throw FormatError("is beyond the range of times, which is from 1678 to 2261");
+  return time;
+}
+
+}  // namespace
+
+bool is_address_text(std::string_view cell) {
+  const std::string text(cell);
+  in6_addr address{};
+  return inet_pton(AF_INET, text.c_str(), &address) == 1 || inet_pton(AF_INET6, text.c_str(), &address) == 1;
+}
+
 CellKind kind_of_cell(std::string_view cell) {
-  if (is_number_text(cell)) return CellKind::number;
+  if (is_number_text(cell)) return is_address_text(cell) ? CellKind::other : CellKind::number;
   try {
     WrittenTime time;
     return read_time(cell, time) ? CellKind::time : CellKind::empty;
@@ -237,8 +274,6 @@ CellKind kind_of_cell(std::string_view cell) {
     return CellKind::other;
   }
 }
-
-}  // namespace
 
 CellKind kind_of_cells(const Column& text, std::size_t rows) {
   constexpr std::size_t enough = 100;
@@ -256,6 +291,7 @@ CellReader::CellReader(const Table& first, std::span<const std::size_t> numbers,
                        std::span<const std::size_t> times, const std::string& decimal,
                        const std::string& timezone)
     : mark_(decimal.empty() ? find_decimal_mark(first, numbers) : parse_decimal_mark(decimal)),
+      has_decimal_option_(!decimal.empty()),
       resolver_(timezone),
       has_zone_option_(!timezone.empty()),
       names_zone_(has_zone_option_) {
@@ -278,7 +314,8 @@ void CellReader::observe_times(const Column& text, std::size_t rows) {
 }
 
 TypedCells CellReader::numbers(const Column& text, std::size_t rows) const {
-  NumberReader reader(mark_);
+  NumberReader reader(
+      mark_, mark_ == DecimalMark::comma && !has_decimal_option_ && !proves_points_group(text, rows));
   TypedCells cells = read_cells(text, rows, [&](std::string_view cell, std::size_t row, Words& words) {
     reader.read(cell, row, words);
   });
@@ -290,7 +327,7 @@ TypedCells CellReader::times(const Column& text, std::size_t rows) const {
   TypedCells cells = read_cells(text, rows, [&](std::string_view cell, std::size_t row, Words& words) {
     if (WrittenTime time; read_time(cell, time)) {
       if (!has_zone_option_ && !time.offset_seconds) time.offset_seconds = 0;
-      words.values[row] = resolver_.resolve(time, false);
+      words.values[row] = within_range(resolver_.resolve(time, false));
     } else {
       words.set_null(row);
     }

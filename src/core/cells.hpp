@@ -16,6 +16,12 @@ namespace wiremill {
 
 enum class CellKind : u8 { empty, number, time, other };
 
+/// IPv4 or IPv6. Some, such as 192.168.100.200, would pass for numbers with thousands separators.
+bool is_address_text(std::string_view cell);
+
+/// Of a cell without spaces around it.
+CellKind kind_of_cell(std::string_view cell);
+
 /// What most of the first cells that are not empty hold.
 CellKind kind_of_cells(const Column& text, std::size_t rows);
 
@@ -42,7 +48,8 @@ class CellReader {
   CellReader(const Table& first, std::span<const std::size_t> numbers, std::span<const std::size_t> times,
              const std::string& decimal, const std::string& timezone);
 
-  /// As int64 if all fit, else as uint64, else as float64. Throws BadCell.
+  /// As int64 if all fit, else as uint64, else as float64. Unless the option says so, a point groups
+  /// thousands only if one of these very cells proves it. Throws BadCell.
   [[nodiscard]] TypedCells numbers(const Column& text, std::size_t rows) const;
 
   /// As timestamp, or as local_time if neither the first batch nor an option names a zone. Throws BadCell.
@@ -52,6 +59,7 @@ class CellReader {
   void observe_times(const Column& text, std::size_t rows);
 
   DecimalMark mark_;
+  bool has_decimal_option_;
   TimeResolver resolver_;
   bool has_zone_option_;
   bool names_zone_;

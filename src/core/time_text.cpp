@@ -92,10 +92,7 @@ std::optional<Nanoseconds> read_number(Scanner text) {
   const i64 whole = value_of(digits, end_of_time / unit - 1);
   const bool is_clock = whole < 25 && fraction != 0;
   const bool is_serial_date = whole >= 30'000 && whole < 60'000;
-  const bool is_packed_date = (digits.size() == 8 || digits.size() == 12 || digits.size() == 14) &&
-                              (digits.starts_with("19") || digits.starts_with("20"));
-  if (is_clock || is_serial_date || is_packed_date)
-    refuse("may be a date, a time of day or seconds since 1970; write it like 2017-07-05 09:20:00");
+  if (is_clock || is_serial_date || is_packed_date(digits)) refuse(unclear_time_number);
   return whole * unit + fraction;
 }
 

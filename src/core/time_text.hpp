@@ -30,6 +30,15 @@ constexpr Nanoseconds unit_of_time_number(std::size_t digits) {
   return unit;
 }
 
+inline constexpr const char* unclear_time_number =
+    "may be a date, a time of day or seconds since 1970; write it like 2017-07-05 09:20:00";
+
+/// Whether these digits look like 20170705, 201707050920 or 20170705092000.
+constexpr bool is_packed_date(std::string_view digits) {
+  return (digits.size() == 8 || digits.size() == 12 || digits.size() == 14) &&
+         (digits.starts_with("19") || digits.starts_with("20"));
+}
+
 /// Throws FormatError, with a reason that is to follow the text.
 WrittenTime parse_time(std::string_view written);
 

@@ -67,6 +67,9 @@ TEST(Cells, TheDecimalMarkIsSettledOnce) {
   EXPECT_THAT(message_of<BadCell>([] { numbers({"1.5", "2.5", "1,5"}); }),
               HasSubstr("'1,5' needs a decimal comma"));
   EXPECT_THAT(message_of<BadCell>([] { numbers({"1.5"}, ","); }), HasSubstr("'1.5' needs a decimal point"));
+  EXPECT_THAT(message_of<BadCell>([] { numbers({"1,5", "1.234"}); }),
+              HasSubstr("'1.234' may have a decimal point"));
+  expect_values<double>(numbers({"1,5", "1.234"}, ","), Type::float64, {1.5, 1234});
   EXPECT_THROW(numbers({"1"}, ";"), UsageError);
 }
 
@@ -100,7 +103,8 @@ TEST(Cells, TimesOfOtherSpellings) {
                      {example, example});
   expect_values<i64>(times({"2023-11-14 19:13:20"}, "-03:00"), Type::timestamp, {example});
   EXPECT_FALSE(times({"NA"}).column.has_value(0));
-  for (const char* cell : {"noon", "2023-02-30T00:00:00Z", "2023-11-14T25:00:00Z", "9999999999", "inf"})
+  for (const char* cell : {"noon", "2023-02-30T00:00:00Z", "2023-11-14T25:00:00Z", "9999999999", "inf",
+                           "0001-01-01", "9999-12-31T00:00:00Z", "20240101", "20240101120000"})
     EXPECT_THROW(times({cell}), BadCell) << cell;
 }
 
@@ -110,6 +114,7 @@ TEST(Cells, MostCellsDecideTheKind) {
   EXPECT_EQ(kind({"1700000000", "lost", "", "1,5"}), CellKind::number);
   EXPECT_EQ(kind({"2023-11-14", "2023-11-14T22:13:20Z"}), CellKind::time);
   EXPECT_EQ(kind({"10.0.0.1", "tcp", "1"}), CellKind::other);
+  EXPECT_EQ(kind({"192.168.100.200"}), CellKind::other);
 }
 
 }  // namespace
