@@ -83,16 +83,16 @@ std::string_view first_line(std::string_view text, bool is_all) {
 
 /// Lines tend to have their keys in one order, so `expected` is tried first. Returns the size if there is
 /// none.
-std::size_t place_of(const std::vector<std::string>& keys, const std::string& key, std::size_t expected) {
-  if (expected < keys.size() && keys[expected] == key) return expected;
-  return std::ranges::find(keys, key) - keys.begin();
+std::size_t place_of(const std::vector<JsonKey>& keys, const std::string& key, std::size_t expected) {
+  if (expected < keys.size() && keys[expected].name == key) return expected;
+  return std::ranges::find(keys, key, &JsonKey::name) - keys.begin();
 }
 
 class JsonReader final : public RecordReader {
  public:
-  JsonReader(std::string_view text, bool is_all, const std::vector<std::string>& keys,
-             std::string_view origin)
-      : RecordReader(text, is_all), keys_(keys), origin_(origin) {}
+  JsonReader(std::string_view text, bool is_all, const std::vector<JsonKey>& keys, std::string_view origin,
+             bool skips_other_keys)
+      : RecordReader(text, is_all), keys_(keys), origin_(origin), skips_other_keys_(skips_other_keys) {}
 
  private:
   std::optional<std::size_t> split(std::vector<std::string_view>& cells) override {
@@ -102,37 +102,44 @@ class JsonReader final : public RecordReader {
     cells.resize(keys_.size());
     for (std::size_t place = 0; const auto& [key, value, is_structured] : object_.members()) {
       place = place_of(keys_, key, place);
+      if (place == keys_.size() && skips_other_keys_) continue;
       if (place == keys_.size())
         throw FormatError(fmt::format("the key '{}' does not occur in {}", key, origin_));
-      if (is_structured) throw FormatError(fmt::format("'{}' holds a list or an object", key));
-      cells[place++] = value;
+      if (is_structured && keys_[place].is_read)
+        throw FormatError(fmt::format("'{}' holds a list or an object", key));
+      cells[place++] = is_structured ? std::string_view("[]") : value;  // The row is not an empty one.
     }
     return position() + line.size();
   }
 
-  const std::vector<std::string>& keys_;
+  const std::vector<JsonKey>& keys_;
   std::string_view origin_;
+  bool skips_other_keys_;
   FlatObject object_;
 };
 
 }  // namespace
 
-std::vector<std::string> find_json_keys(std::string_view start, bool is_all) {
-  std::vector<std::string> keys;
+std::vector<JsonKey> find_json_keys(std::string_view start, bool is_all) {
+  std::vector<JsonKey> keys;
   FlatObject object;
   for (std::string_view line; !(line = first_line(start, is_all)).empty(); start.remove_prefix(line.size())) {
     if (!object.parse(line)) continue;
     for (std::size_t place = 0; const FlatObject::Member& member : object.members()) {
       place = place_of(keys, member.key, place);
-      if (place++ == keys.size()) keys.push_back(member.key);
+      if (place == keys.size()) keys.push_back({.name = member.key});
+      JsonKey& key = keys[place++];
+      key.has_structures = key.has_structures || member.is_structured;
+      key.has_scalars = key.has_scalars || (!member.is_structured && !member.value.empty());
     }
   }
   return keys;
 }
 
-RecordFormat json_lines_format(std::vector<std::string> keys, std::string origin) {
-  return [keys = std::move(keys), origin = std::move(origin)](std::string_view text, bool is_all) {
-    return std::make_unique<JsonReader>(text, is_all, keys, origin);
+RecordFormat json_lines_format(std::vector<JsonKey> keys, std::string origin, bool skips_other_keys) {
+  return [keys = std::move(keys), origin = std::move(origin), skips_other_keys](std::string_view text,
+                                                                                bool is_all) {
+    return std::make_unique<JsonReader>(text, is_all, keys, origin, skips_other_keys);
   };
 }
 

@@ -7,7 +7,6 @@
 
 #include "core/csv.hpp"
 #include "core/csv_dialect.hpp"
-#include "core/json_lines.hpp"
 #include "core/narrowing.hpp"
 #include "wiremill/error.hpp"
 
@@ -28,8 +27,9 @@ std::size_t next_line(std::string_view text, std::size_t from) {
 }  // namespace
 
 TextTable::TextTable(const Context& context, OpenedFile file, const KnownName& is_known,
-                     const std::atomic<bool>* stopped)
+                     const std::atomic<bool>* stopped, const TextOptions& options)
     : context_(context),
+      options_(options),
       feed_(context, std::move(file), stopped),
       parsers_(context.resources().pool.worker_slots()) {
   std::vector<std::string> names;
@@ -42,6 +42,7 @@ TextTable::TextTable(const Context& context, OpenedFile file, const KnownName& i
     schema.push_back({.name = std::move(name), .type = Type::text});
   }
   recipe_.schema = std::make_shared<Schema>(std::move(schema));
+  if (options_.skips_structures) leave_out_structures(is_known);
 }
 
 std::vector<std::string> TextTable::read_header(const KnownName& is_known) {
@@ -50,15 +51,34 @@ std::vector<std::string> TextTable::read_header(const KnownName& is_known) {
   const OpenedFile& file = feed_.file();
   if (file.ending != ".jsonl" && (file.ending == ".csv" || !trimmed(head).starts_with('{')))
     return read_csv_header(is_known);
-  std::vector<std::string> keys = find_json_keys(head, feed_.is_all());
-  recipe_.format = json_lines_format(keys, file.is_pipe ? "the lines that came first" : "the first 2 MiB");
-  return keys;
+  json_keys_ = find_json_keys(head, feed_.is_all());
+  set_json_format();
+  std::vector<std::string> names(json_keys_.size());
+  std::ranges::transform(json_keys_, names.begin(), &JsonKey::name);
+  return names;
+}
+
+void TextTable::set_json_format() {
+  recipe_.format =
+      json_lines_format(json_keys_, feed_.file().is_pipe ? "the lines that came first" : "the first 2 MiB",
+                        options_.skips_late_keys);
+}
+
+void TextTable::leave_out_structures(const KnownName& is_known) {
+  std::vector<std::size_t> kept;
+  for (std::size_t place = 0; place < json_keys_.size(); ++place) {
+    const JsonKey& key = json_keys_[place];
+    if (!key.has_structures || key.has_scalars || (is_known && is_known(key.name))) kept.push_back(place);
+  }
+  if (!kept.empty()) narrow(kept);  // Without columns, it would pass for a blank file.
 }
 
 std::vector<std::string> TextTable::read_csv_header(const KnownName& is_known) {
   const std::string_view text = feed_.text().substr(at_);
   const CsvDialect dialect =
-      find_csv_dialect(text.substr(0, head_bytes), feed_.is_all() && text.size() <= head_bytes, is_known);
+      find_csv_dialect(text.substr(0, head_bytes), feed_.is_all() && text.size() <= head_bytes, is_known,
+                       options_.has_decimal_comma);
+  if (dialect.needs_rows) return {};
   recipe_.format = csv_format(dialect.separator);
   const auto reader = recipe_.format(text, feed_.is_all());
   for (std::size_t index = 0; index <= dialect.header_index; ++index) {
@@ -86,6 +106,10 @@ std::vector<std::string> TextTable::read_csv_header(const KnownName& is_known) {
 void TextTable::narrow(std::span<const std::size_t> columns) {
   recipe_.cells = narrowed(recipe_.cells, columns);
   recipe_.schema = std::make_shared<Schema>(narrowed(schema(), columns));
+  if (json_keys_.empty() || !options_.skips_structures) return;
+  for (JsonKey& key : json_keys_) key.is_read = false;
+  for (const std::size_t cell : recipe_.cells) json_keys_[cell].is_read = true;
+  set_json_format();
 }
 
 std::optional<Table> TextTable::next() {

@@ -30,8 +30,11 @@ TEST(TextTable, ReadsWhatSpreadsheetsSave) {
 }
 
 TEST(TextTable, FindsTheHeader) {
-  EXPECT_EQ(read_text("Run 7\nms\n1\n2\n"), (Lines{"ms", "1", "2"}));
-  EXPECT_EQ(read_text("Probe, week 29\nms\n1\n2\n"), (Lines{"ms", "1", "2"}));
+  EXPECT_EQ(read_text("Run 7\n\nms\n1\n2\n"), (Lines{"ms", "1", "2"}));
+  EXPECT_EQ(read_text("Probe, week 29\n\nms\n1\n2\n"), (Lines{"ms", "1", "2"}));
+  EXPECT_EQ(read_text("Run 7\nms\n1\n", [](std::string_view name) { return name == "ms"; }),
+            (Lines{"ms", "1"}));
+  EXPECT_EQ(read_text("ms\nlost\nlost\n1\n2\n"), (Lines{"ms", "lost", "lost", "1", "2"}));
   EXPECT_EQ(read_text("Probe, site A, May\nhost,ms\nx,1\ny,2\n"), (Lines{"host|ms", "x|1", "y|2"}));
   EXPECT_EQ(read_text("host,ms,note\nx,1,\ny,2,\n"), (Lines{"host|ms|note", "x|1|", "y|2|"}));
   EXPECT_EQ(read_text("host,ms\nx,lost\ny,2\nz,3\n"), (Lines{"host|ms", "x|lost", "y|2", "z|3"}));
@@ -47,6 +50,31 @@ TEST(TextTable, PlainNumbersHaveNoHeader) {
   EXPECT_EQ(read_text("1,5\n2\n"), (Lines{"value", "1,5", "2"}));
   for (const char* text : {"1,2\n3,4\n", "1;2\n3;4\n", "  1 \t2\n3   4 \n"})
     EXPECT_EQ(read_text(text), (Lines{"column1|column2", "1|2", "3|4"})) << text;
+}
+
+TEST(TextTable, AFirstRowLikeTheOthersIsData) {
+  for (const char* text : {"10.0.0.1,100\n10.0.0.2,2\n", "2024-01-01T00:00:00Z,1\n2024-01-01T00:00:01Z,2\n",
+                           "1,NA,3\n2,5,4\n", "::1,tcp,1\n::2,udp,2\n"})
+    EXPECT_THAT(read_text(text).at(0), testing::StartsWith("column1|column2")) << text;
+  EXPECT_EQ(read_text("7,900\n2,10\n", [](std::string_view name) { return name == "2"; }).at(0),
+            "column1|column2");
+  EXPECT_EQ(read_text("host,2023\na,1\nb,2\n").at(0), "host|2023");
+  EXPECT_EQ(read_text(",0,1\n0,5,6\n1,7,8\n").at(0), "|0|1");
+}
+
+TEST(TextTable, SpacesSeparateNumbersUnderAsManyWords) {
+  EXPECT_EQ(read_text("port size\n80 512\n443 128\n"), (Lines{"port|size", "80|512", "443|128"}));
+  EXPECT_EQ(read_text("frame size\n80\n1 500\n60\n"), (Lines{"frame size", "80", "1 500", "60"}));
+  EXPECT_EQ(read_text("host ms\nx 1\n", [](std::string_view name) { return name == "ms"; }),
+            (Lines{"host|ms", "x|1"}));
+  Pipe pipe;
+  pipe.write("port size\n");
+  const std::jthread writer([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    pipe.write("80 512\n");
+    pipe.close();
+  });
+  EXPECT_EQ(lines_of(*open_text_table(Context(), pipe.path())), (Lines{"port|size", "80|512"}));
 }
 
 TEST(TextTable, NamesTheRowThatIsWrong) {
