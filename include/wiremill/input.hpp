@@ -23,6 +23,10 @@ struct InputOptions {
   KnownName is_known;
   /// Opens a Parquet or Arrow file, as open_table_reader does. Without it, they are refused.
   std::function<std::unique_ptr<TableSource>(const std::filesystem::path&)> open_columnar;
+  /// Text without a header, such as 0,5, is then one column and not two.
+  bool has_decimal_comma = false;
+  /// The caller has named all that it reads, so a key that comes late in JSON Lines is no error.
+  bool has_named_columns = false;
 };
 
 /// Tables, or the flows or packets of captures.
@@ -44,7 +48,7 @@ class Input : public TableSource {
   /// Safe on any thread.
   [[nodiscard]] virtual Progress progress() const = 0;
 
-  /// Ends an interface or a pipe of text: next() goes on until what has arrived is delivered. Safe on any
+  /// Ends an interface or a pipe: next() goes on until what has arrived is delivered. Safe on any
   /// thread and in a signal handler.
   virtual void stop() = 0;
 };

@@ -7,6 +7,7 @@
 #include "flow/engine.hpp"
 #include "flow/open_stream.hpp"
 #include "input/packet_table.hpp"
+#include "input/stoppable_pipe.hpp"
 #include "wiremill/error.hpp"
 
 namespace wiremill::input {
@@ -37,14 +38,19 @@ class Captures : public Input {
   Captures(const Context& context, const std::vector<CaptureInput>& inputs, std::optional<OpenedFile> first,
            Origin origin, const FlowOptions& options, bool needs_payloads, const std::stop_token& cancel)
       : origin_(origin),
-        cancel_(first ? std::move(first->stop) : std::make_unique<LinkedStop>(cancel)),
-        stream_(flow::open_stream(context.resources().pool, inputs, options, needs_payloads, cancel_->token(),
-                                  first ? std::move(first->source) : nullptr)) {}
+        cancel_(std::make_unique<LinkedStop>(cancel)),
+        stream_(flow::open_stream(
+            context.resources().pool, inputs, options, needs_payloads, cancel_->token(),
+            first ? std::make_unique<StoppablePipe>(std::move(*first), stopped_, cancel_->token())
+                  : nullptr)) {}
 
   [[nodiscard]] Origin origin() const final { return origin_; }
   [[nodiscard]] std::string name() const final { return {}; }
   [[nodiscard]] Progress progress() const final { return stream_->progress(); }
-  void stop() final { stream_->stop(); }
+  void stop() final {
+    stopped_ = true;
+    stream_->stop();
+  }
 
  protected:
   [[nodiscard]] capture::Stream& stream() const { return *stream_; }
@@ -52,6 +58,7 @@ class Captures : public Input {
 
  private:
   Origin origin_;
+  std::atomic<bool> stopped_ = false;
   std::unique_ptr<LinkedStop> cancel_;
   std::unique_ptr<capture::Stream> stream_;
 };
@@ -132,6 +139,12 @@ class PacketInput final : public Captures {
 
 bool is_capture(const OpenedFile& file) {
   return capture::recognise_pcap(file.start) || capture::recognise_pcapng(file.start);
+}
+
+const char* option_for_captures(const InputOptions& options) {
+  if (options.packets) return "packets";
+  if (options.flows.names) return "names";
+  return options.flows.filter.empty() ? nullptr : "filter";
 }
 
 void refuse_mixture(const std::string& name) {

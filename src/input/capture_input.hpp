@@ -12,6 +12,9 @@ namespace wiremill::input {
 
 bool is_capture(const OpenedFile& file);
 
+/// The name of an option that is set and that only a capture can obey, or null.
+const char* option_for_captures(const InputOptions& options);
+
 /// Throws UsageError for an input that is not of the first one's kind.
 [[noreturn]] void refuse_mixture(const std::string& name);
 

@@ -69,10 +69,12 @@ std::unique_ptr<Input> open_input(const Context& context, const std::vector<Capt
     if (common == Content::empty) common = content;
     if (content != Content::empty && content != common) input::refuse_mixture(name_of_input(named));
   }
-  if (common == Content::capture || (common == Content::empty && options.packets))
+  const char* const option = input::option_for_captures(options);
+  if (common == Content::capture || (common == Content::empty && option != nullptr))
     return input::open_captures(context, inputs, std::move(first), origin_of(inputs), options, cancel);
-  if (options.packets)
-    throw UsageError(name_of_input(inputs.front()) + ": this is a table, and only a capture has packets");
+  if (option != nullptr)
+    throw UsageError(name_of_input(inputs.front()) + ": this is a table, and the option " + option +
+                     " needs a capture");
   std::vector<fs::path> paths;
   paths.reserve(inputs.size());
   for (const CaptureInput& named : inputs) paths.push_back(std::get<fs::path>(named));

@@ -24,6 +24,16 @@ std::optional<u64> stored_size(const fs::path& path) {
   return path == "-" || error ? std::nullopt : std::optional(size);
 }
 
+/// The byte after each signature keeps a header such as PAR1,PAR2 from matching.
+void refuse_columnar(const OpenedFile& file) {
+  const std::string start(file.start.begin(), file.start.end());
+  const bool is_parquet = start.starts_with("PAR1\x15");
+  if (!is_parquet && !start.starts_with(std::string("ARROW1") + '\0')) return;
+  throw FormatError(
+      fmt::format("{}: this is {}, which is read only from an uncompressed file whose name ends in {}",
+                  file.name, is_parquet ? "Parquet" : "Arrow", is_parquet ? ".parquet" : ".arrow"));
+}
+
 class TableFiles final : public Input {
  public:
   TableFiles(Context context, std::vector<fs::path> paths, std::optional<OpenedFile> first, Origin origin,
@@ -103,7 +113,12 @@ class TableFiles final : public Input {
     OpenedFile file = opened_ ? std::move(*opened_) : OpenedFile(path, cancel_);
     opened_.reset();
     if (is_capture(file)) refuse_mixture(file.name);
-    auto text = std::make_unique<TextTable>(context_, std::move(file), options_.is_known, &stopped_);
+    refuse_columnar(file);
+    const TextOptions text_options{.has_decimal_comma = options_.has_decimal_comma,
+                                   .skips_structures = true,
+                                   .skips_late_keys = options_.has_named_columns};
+    auto text =
+        std::make_unique<TextTable>(context_, std::move(file), options_.is_known, &stopped_, text_options);
     text_ = text.get();
     table_ = std::move(text);
   }

@@ -52,6 +52,8 @@ TEST_F(Inputs, TablesAndCapturesDoNotMix) {
   EXPECT_THROW(open_input(context, {table, capture}), UsageError);
   EXPECT_THROW(open_input(context, {capture, table}), UsageError);
   EXPECT_THROW(open_input(context, {table}, {.packets = true}), UsageError);
+  EXPECT_THROW(open_input(context, {table}, {.flows = {.filter = "udp"}}), UsageError);
+  EXPECT_THROW(open_input(context, {table}, {.flows = {.names = true}}), UsageError);
   EXPECT_THROW(open_input(context, {folder.path() / "missing.csv"}), IoError);
 }
 
