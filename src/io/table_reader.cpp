@@ -1,3 +1,5 @@
+#include <arrow/array/array_base.h>
+#include <arrow/compute/cast.h>
 #include <arrow/io/file.h>
 #include <arrow/memory_pool.h>
 #include <parquet/exception.h>
@@ -28,6 +30,32 @@ constexpr std::size_t max_batch_rows = std::size_t{1} << 20;
 constexpr std::size_t max_batch_cells = std::size_t{8} << 20;
 /// About this many cells are decoded ahead, on all threads together.
 constexpr std::size_t max_waiting_cells = std::size_t{64} << 20;
+
+arrow::Type::type stored_id(const arrow::DataType& type) {
+  if (type.id() != arrow::Type::DICTIONARY) return type.storage_id();
+  return static_cast<const arrow::DictionaryType&>(type).value_type()->id();
+}
+
+bool holds_bytes(const arrow::DataType& type) {
+  const arrow::Type::type id = stored_id(type);
+  return arrow::is_binary(id) || id == arrow::Type::BINARY_VIEW || id == arrow::Type::FIXED_SIZE_BINARY;
+}
+
+/// Decimals become text, because Arrow's cast misses the nearest double and rounds large integers. So do
+/// bytes, here where a failure can name the column.
+Table table_of(io::Batch batch, OtherTypes other_types) {
+  for (int index = 0; index < batch->num_columns(); ++index) {
+    const std::shared_ptr<arrow::Array> column = batch->column(index);
+    if (!arrow::is_decimal(stored_id(*column->type())) && !holds_bytes(*column->type())) continue;
+    check(column->ValidateFull());
+    const std::string name = batch->column_name(index);
+    const auto text = arrow::compute::Cast(*column, arrow::utf8());
+    if (!text.ok())
+      throw Error("the column '" + name + "' cannot be read as text: " + text.status().message());
+    batch = check(batch->SetColumn(index, arrow::field(name, arrow::utf8()), *text));
+  }
+  return io::to_table(*batch, other_types);
+}
 
 /// A Parquet or Arrow IPC file. Consecutive parts of it are decoded side by side, each in a lane.
 class ColumnarFile final : public TableSource {
@@ -80,10 +108,13 @@ class ColumnarFile final : public TableSource {
     arrow::FieldVector readable;
     for (int index = 0; index < decoders_.schema->num_fields(); ++index) {
       const auto& field = decoders_.schema->field(index);
+      const bool is_needed = other_types_ == OtherTypes::spelled || (is_known && is_known(field->name()));
+      if (!is_needed && holds_bytes(*field->type())) continue;
       if (const auto type = io::readable_type(field->type(), other_types_)) {
         fields_.push_back(index);
-        readable.push_back(field->WithType(type));
-      } else if (other_types_ == OtherTypes::spelled || (is_known && is_known(field->name()))) {
+        readable.push_back(
+            field->WithType(arrow::is_decimal(stored_id(*field->type())) ? arrow::utf8() : type));
+      } else if (is_needed) {
         throw Error("the column '" + field->name() + "' holds lists or structures");
       }
     }
@@ -118,7 +149,7 @@ class ColumnarFile final : public TableSource {
       if (!batch) {
         lane.next = nullptr;
       } else if (batch->num_rows() != 0) {
-        cells += lane.waiting.emplace_back(io::to_table(*batch, other_types_)).rows() * fields_.size();
+        cells += lane.waiting.emplace_back(table_of(batch, other_types_)).rows() * fields_.size();
       }
     }
   }
