@@ -166,7 +166,7 @@ Histogram histogram_of(const Json& point, Attributes& attributes) {
 class PointList {
  public:
   void add_document(const Json& document) {
-    if (member(document, "resourceMetrics").is_null()) return add_point(document, {.metric = "value"}, false);
+    if (member(document, "resourceMetrics").is_null()) return add_point(document, {.metric = "value"});
     for (const Json& resource : member(document, "resourceMetrics")) {
       Attributes shared;
       read_attributes(member(resource, "resource"), shared);
@@ -185,33 +185,42 @@ class PointList {
     const bool is_cumulative =
         temporality == cumulative_temporality || temporality == "AGGREGATION_TEMPORALITY_CUMULATIVE";
     for (const Json& point : member(body, "dataPoints"))
-      add_point(point, {.metric = text_of(member(metric, "name")), .attributes = shared}, is_cumulative);
+      add_point(
+          point,
+          {.metric = text_of(member(metric, "name")), .attributes = shared, .is_cumulative = is_cumulative});
   }
 
-  void add_point(const Json& json, DataPoint point, bool is_cumulative) {
+  void add_point(const Json& json, DataPoint point) {
     point.histogram = histogram_of(json, point.attributes);
     point.start = number_at<Nanoseconds>(json, "startTimeUnixNano");
     point.end = number_at<Nanoseconds>(json, "timeUnixNano");
-    const std::size_t place =
-        is_cumulative
-            ? series_.try_emplace({point.metric, point.attributes, point.start}, points.size()).first->second
-            : points.size();
-    if (place == points.size()) {
-      points.push_back(std::move(point));
-    } else if (point.end >= points[place].end) {
-      points[place] = std::move(point);
-    }
+    points.push_back(std::move(point));
   }
-
-  std::map<std::tuple<std::string, Attributes, Nanoseconds>, std::size_t> series_;
 };
 
 }  // namespace
 
+std::vector<DataPoint> without_superseded(std::vector<DataPoint> points) {
+  std::vector<DataPoint> kept;
+  std::map<std::tuple<std::string, Attributes, Nanoseconds>, std::size_t> series;
+  for (DataPoint& point : points) {
+    const std::size_t place =
+        point.is_cumulative
+            ? series.try_emplace({point.metric, point.attributes, point.start}, kept.size()).first->second
+            : kept.size();
+    if (place == kept.size()) {
+      kept.push_back(std::move(point));
+    } else if (point.end >= kept[place].end) {
+      kept[place] = std::move(point);
+    }
+  }
+  return kept;
+}
+
 std::string write_data_point(const Histogram& histogram) { return json_of(histogram, {}).dump(); }
 
 Histogram read_data_point(std::string_view text) {
-  std::vector<DataPoint> points = read_metrics(text);
+  std::vector<DataPoint> points = without_superseded(read_metrics(text));
   if (points.size() != 1)
     throw FormatError(fmt::format("a sketch is one data point, and these are {}", points.size()));
   return std::move(points[0].histogram);

@@ -25,13 +25,17 @@ struct DataPoint {
   Nanoseconds start = 0;
   Nanoseconds end = 0;
   Histogram histogram;
+  bool is_cumulative = false;
 };
+
+/// Of a cumulative series, keeps only the latest point since each start.
+std::vector<DataPoint> without_superseded(std::vector<DataPoint> points);
 
 /// One line with a request that a collector takes.
 std::string write_metrics(std::span<const DataPoint> points);
 
-/// The exponential histograms in any number of requests or bare points; a bare one is the metric "value". Of
-/// a cumulative series, only the latest point since each start. Throws FormatError.
+/// The exponential histograms in any number of requests or bare points; a bare one is the metric "value".
+/// Throws FormatError.
 std::vector<DataPoint> read_metrics(std::string_view text);
 
 }  // namespace wiremill::quantile

@@ -3,9 +3,12 @@ import json
 import math
 import signal
 import subprocess
+import time
+from decimal import Decimal
 from fractions import Fraction
 
 import pyarrow as pa
+import pyarrow.feather
 import pyarrow.parquet
 import pytest
 
@@ -182,3 +185,111 @@ def test_only_the_latest_point_of_a_cumulative_series_counts(quantiles):
 
     (quantiles.folder / "m.json").write_text("\n".join(map(request, [2, 5, 3])))
     assert quantiles.rows_and_stats("m.json")[0][0]["count"] == "5"
+    (quantiles.folder / "later.json").write_text(request(9))
+    assert quantiles.rows_and_stats("later.json", "m.json")[0][0]["count"] == "9"
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments", "message"),
+    [
+        ('{"ports":"22,80","rtt":12.345}\n', [], "'12.345' may have a decimal point"),
+        ('ports,rtt\n443,12.345\n"22,80",8.120\n', [], "give the option decimal"),
+        ("a;b\n1.234,5;1.234\n", [], "column 'b'"),
+        ("rtt\n12ms\n1\n2\n", [], "'12ms' is no number"),
+        ("time,x\n20240101,1\n", ["--window=1"], "may be a date"),
+        ("at\n9999-12-31\n", ["--exact"], "beyond the range"),
+        ('{"a":1,"b":[1]}\n', ["-c", "a", "--by=b"], "'b' holds a list"),
+    ],
+)
+def test_text_that_could_be_misread_is_refused(quantiles, text, arguments, message):
+    assert message in quantiles.run(*arguments, input=text.encode(), status=1).stderr
+
+
+def test_a_decimal_comma_does_not_reach_into_the_next_file(quantiles):
+    (quantiles.folder / "a.csv").write_text("a;b\n1,5;1\n")
+    (quantiles.folder / "b.csv").write_text("a,b\n1.234,2\n")
+    assert "b.csv: row 2, column 'a'" in quantiles.run("a.csv", "b.csv", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments", "expected"),
+    [
+        ("size,rtt\n1500,20\n", ["-c", "size,rtt"], ["1500", "20"]),
+        ('"a,b",a,b\n1,2,3\n', ["-c", "a,b"], ["1"]),
+        ("port size\n80 512\n443 128\n", [], ["443", "512"]),
+        ("a b\n80 512\n443 128\n", ["-c", "a"], ["443"]),
+        ("80 512\n443 128\n", [], ["443", "512"]),
+        ("192.168.100.200,100\n192.168.100.201,2\n", [], ["100"]),
+        ("0,5\n1,25\n", ["--decimal=,"], ["1.25"]),
+        ('{"a":1,"b":[1],"c":{}}\n', [], ["1"]),
+        ('{"a":1,"b":2}\n{"a":3,"b":[1]}\n', ["-c", "a"], ["3"]),
+    ],
+)
+def test_columns_are_found(quantiles, text, arguments, expected):
+    assert of_text(quantiles, text, "-q", "1", *arguments, name="t.txt") == expected
+
+
+def test_a_late_json_key_matters_only_if_all_columns_are_read(quantiles):
+    text = '{"a":1}\n' * 300_000 + '{"b":5,"a":2}\n'
+    assert of_text(quantiles, text, "-q", "1", "-c", "a", name="t.jsonl") == ["2"]
+    assert "the key 'b'" in quantiles.run("t.jsonl", status=1).stderr
+
+
+def test_doubtful_columns_that_are_left_out_are_named(quantiles):
+    done = quantiles.run(input=b"a,rtt,loss,host\n1,-,,x\n2,-,,y\n3,5,,z\n")
+    assert "unless they are named: 'rtt', 'loss'\n" in done.stderr
+
+
+def test_decimals_bytes_and_times_in_parquet(quantiles):
+    columns = {
+        "price": [Decimal("1.15")] * 2,
+        "id": pa.array([2**53, 2**53 + 1], pa.decimal128(20, 0)),
+        "raw": [b"\xff"] * 2,
+        "naive": pa.array([1, 2], pa.timestamp("s")),
+        "day": [20240101] * 2,
+    }
+    pyarrow.parquet.write_table(pa.table(columns), quantiles.folder / "t.parquet")
+    assert answers(quantiles, "t.parquet", "-q", "1")[:2] == ["1.15", str(2**53 + 1)]
+    assert answers(quantiles, "t.parquet", "-q", "1", "-c", "price", "--by=id") == ["1.15", "1.15"]
+    for arguments, status, message in [
+        (["--by=raw"], 1, "the column 'raw'"),
+        (["--window=1", "--timezone=+02:00"], 2, "only to text"),
+        (["--window=1", "--time=day"], 1, "may be a date"),
+    ]:
+        assert message in quantiles.run("t.parquet", *arguments, status=status).stderr
+
+
+def test_messages_point_to_the_remedy(quantiles, sample):
+    pyarrow.parquet.write_table(pa.table({"x": [1]}), quantiles.folder / "t.pq")
+    pyarrow.feather.write_feather(pa.table({"x": [1]}), quantiles.folder / "t.feather")
+    assert "ends in .parquet" in quantiles.run("t.pq", status=1).stderr
+    assert "ends in .arrow" in quantiles.run("t.feather", status=1).stderr
+    quantiles.run("--save-sketch=s.json", input=b"1\n")
+    for arguments, message in [
+        ([sample, "-c", "gap"], "option packets"),
+        ([sample, "--by=server_name"], "option names"),
+        ([sample, "--save-sketch=s.otlp"], "must end in .json"),
+        (["s.json", "--packets"], "packets needs a capture"),
+        (["s.json", "--filter=udp"], "filter needs a capture"),
+    ]:
+        assert message in quantiles.run(*arguments, status=2).stderr
+
+
+def test_saved_sketches_keep_null_keys_and_may_have_no_group(quantiles):
+    pyarrow.parquet.write_table(pa.table({"k": ["", None], "x": [1, 2]}), quantiles.folder / "t.parquet")
+    quantiles.run("t.parquet", "--by=k", "--save-sketch=some.json")
+    quantiles.run("--by=k", "--save-sketch=none.json", input=b"k,x\n")
+    assert answers(quantiles, "none.json", "--by=k") == []
+    assert answers(quantiles, "none.json", "some.json", "--by=k", "-q", "1") == ["1.0", "2.0"]
+
+
+@pytest.mark.parametrize("arguments", [["--packets", "-c", "size"], ["-c", "ip_bytes"]])
+def test_ctrl_c_ends_a_capture_on_an_open_pipe(quantiles, sample, arguments):
+    line = quantiles.line(*arguments, "-q", "1")
+    with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as running:
+        running.stdin.write(sample.read_bytes())
+        running.stdin.flush()
+        time.sleep(1)
+        running.send_signal(signal.SIGINT)
+        assert running.wait(20) == 0
+        assert running.stdout.read() == quantiles.run(sample, *arguments, "-q", "1", "--sketch").stdout

@@ -1,6 +1,7 @@
 #include "quantile/table/engine.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/device_choice.hpp"
 #include "quantile/histogram.hpp"
@@ -47,6 +48,7 @@ Engine::Engine(Context context, QuantileOptions options, const std::stop_token& 
   input_ = open(stop_.get_token());
   stats_.input = input_->report();
   stats_.is_exact = !uses_sketch(options_, input_->origin() != Input::Origin::stored);
+  if (input_->kind() == Input::Kind::flows) check_flow_columns(input_->schema(), options_, flows);
   input_->narrow(Roles(input_->schema(), options_, input_->origin()).all());
   const Schema& schema = input_->schema();
   const Roles& roles = roles_.emplace(schema, options_, input_->origin());
@@ -88,6 +90,7 @@ Engine::Engine(Context context, QuantileOptions options, const std::vector<std::
 void Engine::open_sketch_file() {
   if (options_.save_sketch.empty()) return;
   protect_inputs(context_, options_.save_sketch, stats_.input.paths);
+  check_sketch_name(options_.save_sketch);
   sketch_file_.emplace(options_.save_sketch);
   if (layout_.windows && input_->origin() != Input::Origin::stored) sketch_file_->reveal();
 }
@@ -160,6 +163,10 @@ void Engine::finish_input() {
   if (stats_.rows_without_time != 0)
     stats_.input.notes.push_back(
         fmt::format("rows without a time are in no window: {}", stats_.rows_without_time));
+  if (const std::vector<std::string>& doubtful = intake_->roles().doubtful; !doubtful.empty())
+    stats_.input.notes.push_back(fmt::format(
+        "columns whose first rows hold few or no numbers are left out unless they are named: '{}'",
+        fmt::join(doubtful, "', '")));
 
   const bool needs_empty_group = stats_.rows_read == 0 && layout_.keys.empty() && !layout_.windows;
   if (needs_empty_group) exact_.reset();
@@ -238,6 +245,7 @@ std::optional<Table> Engine::next() {
   remembering_failure([&] {
     while (batches_.empty() && !make_batches() && !has_ended_) read_round();
     if (!batches_.empty() || !sketch_file_) return;
+    if (stats_.groups == 0) save_empty_columns(layout_, scale_, *sketch_file_);
     sketch_file_->commit();
     sketch_file_.reset();
   });

@@ -4,7 +4,28 @@
 
 #include <algorithm>
 
+#include "core/text.hpp"
+
 namespace wiremill::quantile {
+namespace {
+
+/// Refuses the typed times that would be misread. Those in text are judged cell by cell.
+void check_typed_times(const Table& first, std::size_t place, const QuantileOptions& options) {
+  const Field& field = first.schema()[place];
+  if (field.type == Type::local_time && !options.timezone.empty())
+    throw UsageError(
+        fmt::format("the option timezone applies only to text: give the timestamps of column '{}' their zone",
+                    field.name));
+  if (!is_number(field.type)) return;
+  std::size_t row = 0;
+  while (row < first.rows() && !first.column(place).has_value(row)) ++row;
+  if (row == first.rows()) return;
+  const std::string number = text_of_value(field, first.column(place), row);
+  if (is_packed_date(std::string_view(number).substr(0, number.find('.'))))
+    throw FormatError(fmt::format("column '{}': '{}' {}", field.name, number, unclear_time_number));
+}
+
+}  // namespace
 
 /// The rows of one slice.
 struct Intake::Part {
@@ -60,6 +81,7 @@ Intake::Intake(ThreadPool& pool, const Table& first, Roles roles, const Quantile
   }
   std::vector<std::size_t> all_times = time_columns_;
   if (roles_.time) all_times.push_back(*roles_.time);
+  for (const std::size_t place : all_times) check_typed_times(first, place, options);
   cells_.emplace(first, number_columns, all_times, options.decimal, options.timezone);
   if (!roles_.time) return;
   const Type type = first.schema()[*roles_.time].type;

@@ -104,6 +104,8 @@ void append_text_key(std::string_view text, std::vector<u64>& words) {
   words.resize(write_text(text, text.end(), &words[before]) - words.data());
 }
 
+void append_null_key(std::vector<u64>& words) { words.push_back(null_cell); }
+
 void RowKeys::make(const Table& table, std::span<const std::size_t> columns, std::size_t first,
                    std::size_t rows, std::span<const i64> panes) {
   constexpr std::size_t most_fixed_words = 3;

@@ -22,6 +22,7 @@ constexpr i64 pane_of_key(KeyWords key) { return static_cast<i64>(key[0] ^ u64{1
 
 /// Text that is a whole number sorts as one, before other text. Nulls come last.
 void append_text_key(std::string_view text, std::vector<u64>& words);
+void append_null_key(std::vector<u64>& words);
 
 /// The keys of many rows, made one column at a time.
 class RowKeys {

@@ -1,4 +1,5 @@
 #include "core/report_json.hpp"
+#include "input/capture_input.hpp"
 #include "quantile/table/engine.hpp"
 
 namespace wiremill {
@@ -7,11 +8,16 @@ QuantileReader::QuantileReader(const Context& context, const std::vector<Capture
                                const QuantileOptions& options, const InputOptions& input_options,
                                const std::stop_token& cancel) {
   if (const std::vector<std::string> saved = quantile::sketch_files(inputs); !saved.empty()) {
+    if (const char* option = input::option_for_captures(input_options))
+      throw UsageError(saved[0] + ": these are saved sketches, and the option " + option +
+                       " needs a capture");
     engine_ = std::make_unique<quantile::Engine>(context, options, saved);
     return;
   }
   InputOptions with_names = input_options;
   if (!with_names.is_known) with_names.is_known = names_in(options);
+  with_names.has_decimal_comma = options.decimal == ",";
+  with_names.has_named_columns = !options.columns.empty();
   const auto open = [&](const std::stop_token& stop) {
     return open_input(context, inputs, with_names, stop);
   };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <set>
 
 #include "core/cells.hpp"
@@ -18,6 +19,18 @@ constexpr std::array<std::string_view, 4> usual_time_names{"end_time", "time", "
 
 bool contains(const std::vector<std::size_t>& places, std::size_t place) {
   return std::ranges::count(places, place) != 0;
+}
+
+std::vector<std::string> parts_of(const std::string& list) {
+  std::vector<std::string> parts;
+  for (const auto part : std::views::split(list, ',')) parts.emplace_back(part.begin(), part.end());
+  return parts;
+}
+
+bool has_a_number(const Column& text, std::size_t rows) {
+  return std::ranges::any_of(std::views::iota(std::size_t{0}, rows), [&](std::size_t row) {
+    return text.has_value(row) && is_number_text(text.text_at(row)) && !is_address_text(text.text_at(row));
+  });
 }
 
 /// Each once, in the order of the names.
@@ -52,8 +65,23 @@ std::optional<std::size_t> find_time(const Schema& schema, const QuantileOptions
 
 }  // namespace
 
+std::vector<std::string> split_lists(const Schema& schema, const std::vector<std::string>& names) {
+  const auto is_column = [&](const std::string& name) { return !places_named(schema, name).empty(); };
+  std::vector<std::string> split;
+  for (const std::string& name : names) {
+    const std::vector<std::string> parts = parts_of(name);
+    if (is_column(name) || parts.empty() || !std::ranges::all_of(parts, is_column)) {
+      split.push_back(name);
+    } else {
+      split.insert(split.end(), parts.begin(), parts.end());
+    }
+  }
+  return split;
+}
+
 Roles::Roles(const Schema& schema, const QuantileOptions& options, Input::Origin origin)
-    : values(find_columns(schema, options.columns)), keys(find_columns(schema, options.by)) {
+    : values(find_columns(schema, split_lists(schema, options.columns))),
+      keys(find_columns(schema, options.by)) {
   if (options.window) time = find_time(schema, options, origin);
   if (time) require_ordered(schema[*time]);
   for (const std::size_t place : values) require_ordered(schema[place]);
@@ -76,16 +104,23 @@ std::vector<std::size_t> Roles::all() const {
 void Roles::choose_text(const Table& first) {
   if (values.size() == 1) return;
   std::erase_if(values, [&](std::size_t place) {
-    return first.schema()[place].type == Type::text &&
-           kind_of_cells(first.column(place), first.rows()) != CellKind::number;
+    const Field& field = first.schema()[place];
+    if (field.type != Type::text) return false;
+    const CellKind kind = kind_of_cells(first.column(place), first.rows());
+    if (kind == CellKind::number) return false;
+    if (kind == CellKind::empty || has_a_number(first.column(place), first.rows()))
+      doubtful.push_back(field.name);
+    return true;
   });
-  if (values.empty()) throw UsageError("no column holds numbers");
+  if (values.empty()) throw UsageError("no column holds numbers in its first rows; name the columns to read");
 }
 
 }  // namespace quantile
 
 KnownName names_in(const QuantileOptions& options) {
   std::vector<std::string> names = options.columns;
+  for (const std::string& name : options.columns)
+    std::ranges::move(quantile::parts_of(name), std::back_inserter(names));
   names.insert(names.end(), options.by.begin(), options.by.end());
   if (!options.time.empty()) names.push_back(options.time);
   return knowing(names);

@@ -6,9 +6,11 @@
 #include "core/clock.hpp"
 #include "core/column_names.hpp"
 #include "core/file_identity.hpp"
+#include "core/opened_file.hpp"
 #include "core/text.hpp"
 #include "quantile/histogram.hpp"
 #include "quantile/otlp.hpp"
+#include "quantile/table/roles.hpp"
 
 namespace wiremill::quantile {
 namespace {
@@ -23,14 +25,22 @@ std::vector<DataPoint> read_points(std::span<const std::string> paths) {
       throw FormatError(path + ": " + error.what() + " (a table of JSON Lines ends in .jsonl)");
     }
   }
-  return points;
+  return without_superseded(std::move(points));
+}
+
+bool is_sketch_name(const std::filesystem::path& path) { return ending_of(path) == ".json"; }
+
+bool is_empty(const DataPoint& point) {
+  const ValueCounts& counts = point.histogram.counts;
+  return counts.finite == 0 && counts.nulls == 0 && counts.nans == 0 && counts.infinities == 0;
 }
 
 /// Names in the order in which they first come.
 class Names {
  public:
   void add(const std::string& name) {
-    if (places_.try_emplace(name, fields.size()).second) fields.push_back({.name = name, .type = Type::text});
+    if (places_.try_emplace(name, fields.size()).second)
+      fields.push_back({.name = name, .type = Type::text, .nullable = true});
   }
 
   [[nodiscard]] std::optional<std::size_t> place_of(const std::string& name) const {
@@ -73,7 +83,7 @@ std::vector<std::string> sketch_files(const std::vector<CaptureInput>& inputs) {
   std::size_t named = 0;
   for (const CaptureInput& input : inputs) {
     const auto* path = std::get_if<std::filesystem::path>(&input);
-    if (path == nullptr || lower_case(path->extension().string()) != ".json") continue;
+    if (path == nullptr || !is_sketch_name(*path)) continue;
     ++named;
     if (const auto identity = identity_of(*path)) {
       if (std::ranges::count(seen, *identity) != 0) continue;
@@ -86,6 +96,16 @@ std::vector<std::string> sketch_files(const std::vector<CaptureInput>& inputs) {
   return paths;
 }
 
+void check_sketch_name(const std::filesystem::path& path) {
+  std::error_code unknown;
+  // /dev/stdout may lead to a plain file.
+  if (is_sketch_name(path) || path == "-" || path.parent_path() == "/dev" ||
+      std::filesystem::is_other(path, unknown))
+    return;
+  throw UsageError(path.string() +
+                   ": the name of a file of sketches must end in .json, or it could not be read back");
+}
+
 std::vector<Summary> load_summaries(std::span<const std::string> paths, const QuantileOptions& options,
                                     int scale, RowLayout& layout) {
   const std::vector<DataPoint> points = read_points(paths);
@@ -96,18 +116,24 @@ std::vector<Summary> load_summaries(std::span<const std::string> paths, const Qu
     for (const auto& [name, value] : point.attributes) attributes.add(name);
   }
   if (metrics.fields.empty()) throw FormatError(paths[0] + ": the file holds no exponential histogram");
-  if (!options.columns.empty()) metrics = metrics.chosen(options.columns);
+  if (!options.columns.empty()) metrics = metrics.chosen(split_lists(metrics.fields, options.columns));
+  if (std::ranges::all_of(points, is_empty)) {
+    for (const std::string& name : options.by) attributes.add(name);  // There was no group to save them with.
+  }
   layout.keys = attributes.chosen(options.by).fields;
   for (const Field& metric : metrics.fields) layout.columns.push_back(metric.name);
 
   std::map<std::vector<u64>, std::vector<Histogram>> groups;
   for (const DataPoint& point : points) {
     const std::optional<std::size_t> column = metrics.place_of(point.metric);
-    if (!column) continue;
+    if (!column || (!layout.keys.empty() && is_empty(point))) continue;
     std::vector<u64> key;
     for (const Field& field : layout.keys) {
-      const auto found = point.attributes.find(field.name);
-      append_text_key(found != point.attributes.end() ? found->second : "", key);
+      if (const auto found = point.attributes.find(field.name); found != point.attributes.end()) {
+        append_text_key(found->second, key);
+      } else {
+        append_null_key(key);
+      }
     }
     merge(groups.try_emplace(key, layout.columns.size(), Histogram{.scale = scale}).first->second[*column],
           point.histogram);
@@ -139,6 +165,14 @@ void save_summaries(std::span<const Summary> summaries, const RowLayout& layout,
     if (points.size() >= line_points || &summary == &summaries.back())
       file.write(write_metrics(std::exchange(points, {})));
   }
+}
+
+void save_empty_columns(const RowLayout& layout, int scale, OutputFile& file) {
+  std::vector<DataPoint> points;
+  points.reserve(layout.columns.size());
+  for (const std::string& column : layout.columns)
+    points.push_back({.metric = column, .end = wall_time(), .histogram = {.scale = scale}});
+  file.write(write_metrics(points));
 }
 
 }  // namespace wiremill::quantile

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "core/column_names.hpp"
+#include "flow/engine.hpp"
 #include "flow/settings.hpp"
 #include "quantile/table/windows.hpp"
 #include "wiremill/error.hpp"
@@ -36,6 +38,19 @@ bool uses_sketch(const QuantileOptions& options, bool is_stream) {
     throw UsageError(
         "interpolation needs exact quantiles, which a pipe gets only on request and windows never");
   return sketch;
+}
+
+void check_flow_columns(const Schema& schema, const QuantileOptions& options, FlowOptions flows) {
+  const KnownName is_named = names_in(options);
+  const auto refuse_if_named = [&](const std::string& column, const char* option) {
+    if (is_named && is_named(column) && places_named(schema, column).empty())
+      throw UsageError(fmt::format("a capture has the column '{}' only with the option {}", column, option));
+  };
+  for (const char* column : {"time", "size", "gap"}) refuse_if_named(column, "packets");
+  if (flows.layout != Layout::native) return;
+  flows.names = true;
+  const flow::FlowSchema with_names(flows, flow::Settings(flows, flow::Limits{}.max_row_packets));
+  for (const Field& field : *with_names.schema()) refuse_if_named(field.name, "names");
 }
 
 std::optional<Nanoseconds> usual_lateness(const Input& input, const FlowOptions& flows,
