@@ -131,10 +131,13 @@ using Bound = Reader<QuantileReader>;
 void open_named(Bound* self, const ContextOptions& where, const QuantileOptions& options,
                 const FlowOptions& flows, bool packets, PathsAndBuffers given,
                 const std::optional<LiveInput>& live, nb::handle open_columnar) {
+  std::vector<std::string> named = options.columns;
+  named.insert(named.end(), options.by.begin(), options.by.end());
+  if (!options.time.empty()) named.push_back(options.time);
   // The callable is a function of the package, which outlives every reader.
-  const auto open = [open_columnar](const std::filesystem::path& path) {
+  const auto open = [open_columnar, named](const std::filesystem::path& path) {
     const nb::gil_scoped_acquire gil;
-    return source_of(open_columnar(path));
+    return source_of(open_columnar(path, named));
   };
   const InputOptions input_options{.flows = flows, .packets = packets, .is_known = {}, .open_columnar = open};
   new (self) Bound(where, std::move(given), live,
@@ -144,10 +147,24 @@ void open_named(Bound* self, const ContextOptions& where, const QuantileOptions&
 }
 
 void open_table(Bound* self, const ContextOptions& where, const QuantileOptions& options, nb::handle table) {
-  std::unique_ptr<TableSource> source = source_of(table);
   new (self)
       Bound(where, {}, std::nullopt, [&](const Context& context, const auto&, const std::stop_token& stop) {
-        return std::make_unique<QuantileReader>(context, std::move(source), options, stop);
+        // A reader that fails to open waits for its thread too, and nobody requests `stop` then.
+        std::stop_source failed;
+        std::unique_ptr<TableSource> source;
+        {
+          const nb::gil_scoped_acquire gil;
+          source =
+              source_of(table, [stop, failed] { return stop.stop_requested() || failed.stop_requested(); });
+        }
+        auto reader = std::make_unique<QuantileReader>(context, std::move(source), options, stop);
+        try {
+          std::ignore = reader->schema();
+        } catch (...) {
+          failed.request_stop();
+          throw;
+        }
+        return reader;
       });
 }
 

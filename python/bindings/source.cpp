@@ -5,12 +5,17 @@
 
 #include <utility>
 
+#include "wiremill/error.hpp"
+
 namespace wiremill::python {
 namespace {
 
 class PythonSource final : public TableSource {
  public:
-  explicit PythonSource(nb::handle source) : source_(nb::borrow(source)) { read_schema(); }
+  PythonSource(nb::handle source, std::function<bool()> is_abandoned)
+      : source_(nb::borrow(source)), is_abandoned_(std::move(is_abandoned)) {
+    read_schema();
+  }
   PythonSource(const PythonSource&) = delete;
   PythonSource& operator=(const PythonSource&) = delete;
   ~PythonSource() override {
@@ -29,6 +34,9 @@ class PythonSource final : public TableSource {
 
   std::optional<Table> next() override {
     const nb::gil_scoped_acquire gil;
+    while (is_abandoned_ && !nb::cast<bool>(source_.attr("wait_briefly")())) {
+      if (is_abandoned_()) throw Cancelled();
+    }
     auto table = nb::cast<std::optional<Table>>(source_.attr("next")());
     rows_before_ += std::exchange(latest_rows_, table ? table->rows() : 0);
     return table;
@@ -38,6 +46,7 @@ class PythonSource final : public TableSource {
   void read_schema() { schema_ = nb::cast<Table>(source_.attr("empty")()).schema(); }
 
   nb::object source_;
+  std::function<bool()> is_abandoned_;
   Schema schema_;
   std::uint64_t rows_before_ = 0;
   std::size_t latest_rows_ = 0;
@@ -45,6 +54,8 @@ class PythonSource final : public TableSource {
 
 }  // namespace
 
-std::unique_ptr<TableSource> source_of(nb::handle source) { return std::make_unique<PythonSource>(source); }
+std::unique_ptr<TableSource> source_of(nb::handle source, std::function<bool()> is_abandoned) {
+  return std::make_unique<PythonSource>(source, std::move(is_abandoned));
+}
 
 }  // namespace wiremill::python

@@ -16,12 +16,16 @@ def is_table(data: object) -> bool:
     return hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")
 
 
+def stored_type(kind: pa.DataType) -> pa.DataType:
+    """Without the dictionary or the extension around it."""
+    if pa.types.is_dictionary(kind):
+        return stored_type(kind.value_type)
+    return stored_type(kind.storage_type) if isinstance(kind, pa.BaseExtensionType) else kind
+
+
 def readable_type(kind: pa.DataType) -> pa.DataType | None:
     """The type that the library reads such a column as, or None."""
-    if pa.types.is_dictionary(kind):
-        return readable_type(kind.value_type)
-    if isinstance(kind, pa.BaseExtensionType):
-        return readable_type(kind.storage_type)
+    kind = stored_type(kind)
     if pa.types.is_boolean(kind):
         return pa.uint8()
     if pa.types.is_float16(kind):

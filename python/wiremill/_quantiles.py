@@ -54,8 +54,9 @@ class QuantileReader(Reader[_core.QuantileReader]):
     Parameters
     ----------
     data
-        A table or a stream of batches from pyarrow, pandas, Polars, DuckDB or `stream_flows`; a dict of columns; a
-        column of numbers; or paths of tables, captures or saved sketches. A capture stands for its flows.
+        A table or a stream of batches from pyarrow, pandas, Polars, DuckDB or `stream_flows`; a dict of
+        columns; a column of numbers; or paths of tables, captures or saved sketches. A capture stands for
+        its flows.
     q
         Quantiles from 0 to 1, each taken as the decimal that it prints as.
     columns
@@ -75,14 +76,16 @@ class QuantileReader(Reader[_core.QuantileReader]):
     time
         The column that places a row in time. By default the one named end_time, time, timestamp or ts.
     lateness
-        A window closes when the input's time is this many seconds past its end. By default those of tables and
-        files close when the input ends.
+        A window closes when the input's time is this many seconds past its end. By default those of tables
+        and files close when the input ends.
     save_sketch
         A file for the sketches, as OTLP JSON.
     packets
         Take a capture's packets in place of its flows: size, gap, time, addresses, ports and protocol.
     filter
         Take only the packets that this BPF expression passes.
+    names
+        Give a capture's flows their server_name, dns_query and so on.
     interface
         Capture live from this interface, in place of `data`. The first Ctrl-C during a wait ends the capture.
     duration
@@ -129,6 +132,7 @@ class QuantileReader(Reader[_core.QuantileReader]):
         save_sketch: str | os.PathLike[str] | None = None,
         packets: bool = False,
         filter: str | None = None,
+        names: bool = False,
         interface: str | None = None,
         duration: float | None = None,
         idle_timeout: float | None = None,
@@ -163,7 +167,11 @@ class QuantileReader(Reader[_core.QuantileReader]):
             raise UsageError("give either data or an interface")
         if live or names_files(data):
             flows = filled(
-                _core.FlowOptions(), filter=filter, idle_timeout=idle_timeout, active_timeout=active_timeout
+                _core.FlowOptions(),
+                filter=filter,
+                names=bool(names),
+                idle_timeout=idle_timeout,
+                active_timeout=active_timeout,
             )
             inputs = [] if live else paths_and_buffers(data, "an input")
             super().__init__(
@@ -171,12 +179,12 @@ class QuantileReader(Reader[_core.QuantileReader]):
                 [],
             )
             return
-        if packets or (filter, idle_timeout, active_timeout) != (None, None, None):
-            raise UsageError("packets, filter and the timeouts need a capture")
+        if packets or names or (filter, idle_timeout, active_timeout) != (None, None, None):
+            raise UsageError("packets, names, filter and the timeouts need a capture")
         if memory is None and not isinstance(data, Iterator):
             options.memory = sys.maxsize  # It is in memory already.
-        wanted = [*options.columns, *options.by] if options.columns and window is None else None
-        source = table_source(as_table(data), wanted)
+        named = [*options.columns, *options.by, *([time] if time else [])]
+        source = table_source(as_table(data), named if options.columns and window is None else None, named)
         super().__init__(lambda: _core.QuantileReader(where, options, source), [])
 
     def stop(self) -> None:
@@ -186,7 +194,7 @@ class QuantileReader(Reader[_core.QuantileReader]):
 
 @arguments_of(QuantileReader)
 def quantiles(*arguments: Any, **options: Any) -> pa.Table:
-    """Compute quantiles of columns, by group and by window: exact ones, unless a sketch is needed or asked for."""
+    """Compute quantiles of columns, by group and by window: exact, unless a sketch is needed or wanted."""
     with QuantileReader(*arguments, **options) as reader:
         return reader.read_all()
 

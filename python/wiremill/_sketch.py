@@ -1,6 +1,7 @@
 """Quantiles of arrays and columns: exact, or from a sketch."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from decimal import Decimal
 from functools import partial
 from numbers import Real
@@ -10,7 +11,7 @@ import pyarrow as pa
 
 from . import _core
 from ._errors import UsageError
-from ._inputs import batches_of, imported, is_table, readable_type, view_of
+from ._inputs import batches_of, converted, imported, is_table, readable_type, stored_type, view_of
 from ._options import DEVICE, Device, filled
 
 Fraction: TypeAlias = float | str | Decimal
@@ -34,10 +35,30 @@ def is_plain_array(values: Any) -> bool:
     return not hasattr(dtype, "kind") or (dtype.kind in "biuf" and dtype.name != "float16")  # type: ignore[union-attr]
 
 
+def in_native_layout(array: Any) -> Any:
+    """A NumPy array, or a copy of it if DLPack and Arrow cannot describe its bytes."""
+    if array.dtype.char == "g":
+        raise UsageError("values must be at most 64 bits wide: round longdouble with astype(float)")
+    if array.dtype.isnative and array.flags.aligned:
+        return array
+    return array.astype(array.dtype.newbyteorder("="))
+
+
+def from_decimals(table: pa.Table) -> pa.Table:
+    """Exact integers, or else the nearest doubles, which Arrow's direct cast misses."""
+    text = pa.chunked_array([converted(chunk, pa.string()) for chunk in table[0].chunks], pa.string())
+    for kind in (pa.int64(), pa.uint64()):
+        with suppress(pa.ArrowInvalid):
+            return pa.table({"": text.cast(kind)})
+    return pa.table({"": text.cast(pa.float64())})
+
+
 def numbers_of(values: Any) -> tuple[list[_core.Table] | _core.Matrix, pa.DataType | None]:
     """All the items as one column, and its type if Arrow gave it one."""
     if getattr(values, "ndim", 1) != 1 and hasattr(values, "reshape"):
         values = values.reshape(-1)
+    if hasattr(getattr(values, "flags", None), "aligned"):
+        values = in_native_layout(values)
     if is_plain_array(values):
         array = view_of(values)
         if array.columns != 1:
@@ -55,6 +76,8 @@ def numbers_of(values: Any) -> tuple[list[_core.Table] | _core.Matrix, pa.DataTy
         raise UsageError(
             f"values must be one column, not {len(reader.schema)}; wiremill.quantiles takes tables"
         )
+    if pa.types.is_decimal(stored_type(reader.schema.types[0])):
+        reader = from_decimals(reader.read_all()).to_reader()
     kind = readable_type(reader.schema.types[0])
     if kind in (None, pa.string()):
         raise UsageError(f"values must be numbers, not {reader.schema.types[0]}")
@@ -80,7 +103,7 @@ def quantile(
         An array from NumPy, PyTorch, CuPy or any other DLPack library, in host or GPU memory; a column from
         pyarrow, pandas or Polars; or a list.
     q
-        From 0 to 1, taken as the decimal that it prints as. The answer is the value of rank max(1, ceil(q n)).
+        From 0 to 1, taken as the decimal that it prints as. The answer has the rank max(1, ceil(q n)).
     interpolation
         "linear" interpolates between two values instead, as numpy.quantile does.
     device

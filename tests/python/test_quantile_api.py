@@ -1,8 +1,11 @@
 import json
 import math
 import pickle
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
@@ -228,3 +231,71 @@ def test_an_error_of_the_source_comes_through_and_an_unread_reader_can_be_droppe
     reader = wiremill.QuantileReader(pa.RecordBatchReader.from_batches(schema, batches(False)), window=1)
     assert reader.schema.names[0] == "window_start"
     del reader
+
+
+BLOCKED = """
+import os, queue, signal, threading, pyarrow as pa, wiremill
+
+def batches():
+    yield pa.record_batch({"time": ["1", "5"], "x": [1.0, 2.0], "word": ["a", "b"]})
+    queue.Queue().get()
+
+stream = pa.RecordBatchReader.from_batches(next(batches()).schema, batches())
+"""
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()\n"
+        "try: wiremill.quantiles(stream, sketch=True)\nexcept KeyboardInterrupt: pass",
+        "with wiremill.QuantileReader(stream, window=1, lateness=0) as reader: next(reader)",
+        "rows = wiremill.stream_quantiles(stream, [1], window=1, lateness=0); next(rows)",
+        "try: wiremill.quantiles(stream, columns='word', window=1, lateness=0)\n"
+        "except wiremill.FormatError: pass",
+    ],
+    ids=["interrupted", "closed", "left open", "failed"],
+)
+def test_a_blocked_stream_holds_nobody_up(use):
+    subprocess.run([sys.executable, "-c", BLOCKED + use], check=True, timeout=30)
+
+
+def test_decimals_become_the_nearest_doubles_or_exact_integers():
+    ids = pa.array([2**53, 2**53 + 1], pa.decimal128(20, 0))
+    assert wiremill.quantile(ids, 1) == 2**53 + 1
+    assert wiremill.quantile([Decimal("1.15"), None], 1) == 1.15
+    made = wiremill.quantiles({"id": ids, "x": [Decimal("1.15")] * 2}, 1, by="id")
+    assert made["value"].to_pylist() == [1.15, 1.15]
+
+
+def test_unreadable_columns_matter_only_if_they_are_named(tmp_path):
+    pandas = pytest.importorskip("pandas")
+    pyarrow.parquet.write_table(pa.table({"x": [1, 2], "odd": [b"\xff"] * 2}), tmp_path / "t.parquet")
+    intervals = pa.array([(1, 2, 3)] * 2, pa.month_day_nano_interval())
+    for data in [
+        tmp_path / "t.parquet",
+        pandas.DataFrame({"x": [1, 2], "odd": [1, "a"]}),
+        {"x": [1, 2], "odd": intervals},
+        {"x": [1, 2], "odd": pa.RunEndEncodedArray.from_arrays([2], [7])},
+    ]:
+        assert wiremill.quantiles(data, 1)["value"].to_pylist() == [2]
+        with pytest.raises(wiremill.FormatError, match="column 'odd'"):
+            wiremill.quantiles(data, by="odd")
+
+
+def test_arrays_of_odd_layouts_are_copied():
+    packed = np.array([(0, 3), (0, 1), (0, 2)], [("pad", "u1"), ("x", "f8")])["x"]
+    unaligned = np.frombuffer(b"x" + np.arange(4.0).tobytes(), offset=1)
+    for values in (packed, unaligned, np.arange(4, dtype=">i4")):
+        assert wiremill.quantile(values, 1) == 3
+    with pytest.raises(wiremill.UsageError, match="longdouble"):
+        wiremill.quantile(np.ones(2, np.longdouble), 1)
+
+
+def test_names_come_with_their_option(sample):
+    with pytest.raises(wiremill.UsageError, match="option names"):
+        wiremill.quantiles(sample, by="server_name")
+    assert (
+        "server_name"
+        in wiremill.quantiles(sample, columns="ip_bytes", by="server_name", names=True).schema.names
+    )
