@@ -84,10 +84,14 @@ struct Sample {
 /// Keeps the first of the dialects with the highest score.
 template <class... Criteria>
 struct Best {
-  void offer(const Sample& sample, const Record& header, std::tuple<Criteria...> offered) {
+  void offer(const Sample& sample, const Record& header, std::tuple<Criteria...> offered,
+             bool has_header = true) {
     if (dialect && offered <= score) return;
     score = std::move(offered);
-    dialect = {.separator = sample.separator, .header_index = header.index};
+    dialect = {.separator = sample.separator, .header_index = header.index, .has_header = has_header};
+    for (const Record& record : sample.records) {
+      if (record.is_like(header)) dialect->width = larger(dialect->width, record.width);
+    }
   }
 
   std::optional<CsvDialect> dialect;
@@ -106,11 +110,15 @@ std::optional<CsvDialect> by_known_names(std::span<const Sample> samples, std::s
   return best.dialect;
 }
 
-/// `alike` counts the records that are like the first.
-bool starts_with_data(const std::vector<Record>& records, std::size_t alike) {
+std::size_t count_like_first(std::span<const Record> records) {
+  return std::ranges::count_if(records,
+                               [&](const Record& record) { return record.is_like(records.front()); });
+}
+
+bool starts_with_data(std::span<const Record> records) {
   const Record& first = records.front();
   if (first.is_all_numbers()) return true;
-  if (!first.has(Kind::number) || 2 * alike <= records.size()) return false;
+  if (!first.has(Kind::number) || 2 * count_like_first(records) <= records.size()) return false;
   // Headers have numbers too, as in "host,2023,2024", and in ",0,1" above an index.
   if (first.has(Kind::word)) return first.has(Kind::time) || first.has(Kind::address);
   return !first.starts_empty || std::ranges::count_if(records, &Record::starts_empty) > 1;
@@ -120,16 +128,15 @@ bool starts_with_data(const std::vector<Record>& records, std::size_t alike) {
 std::optional<CsvDialect> without_header(std::span<const Sample> samples, bool has_decimal_comma) {
   Best<bool, std::size_t, std::size_t, bool> best;
   for (const Sample& sample : samples) {
-    if (sample.records.empty()) continue;
+    if (sample.records.empty() || !starts_with_data(sample.records)) continue;
     const Record& first = sample.records.front();
-    const std::size_t alike =
-        std::ranges::count_if(sample.records, [&](const Record& record) { return record.is_like(first); });
-    if (!starts_with_data(sample.records, alike)) continue;
     // In a single column, a later comma had better stay in its cell.
     const bool keeps_commas = sample.separator != ',';
-    best.offer(sample, first, {has_decimal_comma && keeps_commas, alike, first.width, keeps_commas});
+    best.offer(
+        sample, first,
+        {has_decimal_comma && keeps_commas, count_like_first(sample.records), first.width, keeps_commas},
+        false);
   }
-  if (best.dialect) best.dialect->has_header = false;
   return best.dialect;
 }
 
@@ -149,14 +156,15 @@ std::optional<CsvDialect> by_blanks(const Sample& blank, std::span<const Sample>
     if (header != records.begin() && header[-1].width == header->width &&
         header[-1].index + 1 == header->index)
       break;  // It is a row.
-    if (!is_undivided(delimited, *header)) continue;
+    const auto rows = header + 1;
+    if (rows == records.end()) break;
+    const bool is_title = rows->index > header->index + 1 && rows->is_all_words();
+    if (is_title || !is_undivided(delimited, *header)) continue;
     const auto fits = [&](const Record& row) {
       return row.width == header->width && row.has(Kind::number) &&
              (header->known != 0 || row.count(Kind::number) + row.count(Kind::null) == row.width);
     };
-    const auto rows = header + 1;
-    if (rows != records.end() && rows->width == header->width &&
-        2 * std::count_if(rows, records.end(), fits) >= records.end() - rows)
+    if (rows->width == header->width && 2 * std::count_if(rows, records.end(), fits) >= records.end() - rows)
       return CsvDialect{.separator = blank_separator, .header_index = header->index};
   }
   return std::nullopt;
@@ -190,7 +198,8 @@ std::optional<CsvDialect> by_shape(std::span<const Sample> samples) {
     const std::size_t fitting = std::ranges::count_if(sample.records, [&](const Record& record) {
       return record.index >= header.index && record.width <= header.width;
     });
-    best.offer(sample, header, {!header.is_all_numbers(), header.width > 1, fitting});
+    best.offer(sample, header, {!header.is_all_numbers(), header.width > 1, fitting},
+               !starts_with_data({&header, sample.records.data() + sample.records.size()}));
   }
   return best.dialect;
 }

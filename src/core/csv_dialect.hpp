@@ -12,6 +12,8 @@ struct CsvDialect {
   /// How many records precede the header, or the first row if there is no header.
   std::size_t header_index = 0;
   bool has_header = true;
+  /// Without a header, how many columns there are. The first row may end in empty cells.
+  std::size_t width = 0;
   /// Only the rows to come can tell whether the blanks in the header separate columns.
   bool needs_rows = false;
 };

@@ -81,14 +81,16 @@ std::vector<std::string> TextTable::read_csv_header(const KnownName& is_known) {
   if (dialect.needs_rows) return {};
   recipe_.format = csv_format(dialect.separator);
   const auto reader = recipe_.format(text, feed_.is_all());
+  std::size_t title_bytes = 0;
   for (std::size_t index = 0; index <= dialect.header_index; ++index) {
+    title_bytes = reader->position();
     try {
       if (!reader->read()) return {};
     } catch (const FormatError& error) {
       refuse(index, error.what());
     }
   }
-  std::vector<std::string> names(reader->width());
+  std::vector<std::string> names(dialect.has_header ? reader->width() : dialect.width);
   for (std::size_t index = 0; index < names.size(); ++index) {
     if (dialect.has_header) {
       names[index] = trimmed(reader->cells()[index]);
@@ -96,10 +98,9 @@ std::vector<std::string> TextTable::read_csv_header(const KnownName& is_known) {
       names[index] = names.size() == 1 ? unnamed_column : fmt::format("column{}", index + 1);
     }
   }
-  if (dialect.has_header && !names.empty()) {
-    at_ += reader->position();
-    records_ = dialect.header_index + 1;
-  }
+  if (names.empty()) return names;
+  at_ += dialect.has_header ? reader->position() : title_bytes;
+  records_ = dialect.header_index + (dialect.has_header ? 1 : 0);
   return names;
 }
 

@@ -58,12 +58,15 @@ TEST(TextTable, AFirstRowLikeTheOthersIsData) {
     EXPECT_THAT(read_text(text).at(0), testing::StartsWith("column1|column2")) << text;
   EXPECT_EQ(read_text("7,900\n2,10\n", [](std::string_view name) { return name == "2"; }).at(0),
             "column1|column2");
+  EXPECT_EQ(read_text("1,\n2,3\n"), (Lines{"column1|column2", "1|", "2|3"}));
+  EXPECT_EQ(read_text("Title\n::1,1\n::2,2\n"), (Lines{"column1|column2", "::1|1", "::2|2"}));
   EXPECT_EQ(read_text("host,2023\na,1\nb,2\n").at(0), "host|2023");
-  EXPECT_EQ(read_text(",0,1\n0,5,6\n1,7,8\n").at(0), "|0|1");
+  EXPECT_EQ(read_text(",0,1\n0,5,6\n1,7,8\n").at(1), "0|5|6");
 }
 
 TEST(TextTable, SpacesSeparateNumbersUnderAsManyWords) {
   EXPECT_EQ(read_text("port size\n80 512\n443 128\n"), (Lines{"port|size", "80|512", "443|128"}));
+  EXPECT_EQ(read_text("My title\n\nport size\n80 512\n443 128\n").at(0), "port|size");
   EXPECT_EQ(read_text("frame size\n80\n1 500\n60\n"), (Lines{"frame size", "80", "1 500", "60"}));
   EXPECT_EQ(read_text("host ms\nx 1\n", [](std::string_view name) { return name == "ms"; }),
             (Lines{"host|ms", "x|1"}));
