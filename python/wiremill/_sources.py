@@ -1,7 +1,6 @@
 """Tables and columnar files that the library reads one batch at a time."""
 
 import threading
-import weakref
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from pathlib import Path
@@ -100,7 +99,6 @@ class StreamSource(TableSource):
         if self._requests is None:
             self._requests = SimpleQueue()
             threading.Thread(target=serve, args=(self._tables, self._requests), daemon=True).start()
-            weakref.finalize(self, self._requests.put, None).atexit = False
         if self._pending is None:
             self._pending = Future()
             self._requests.put(self._pending)
@@ -109,6 +107,13 @@ class StreamSource(TableSource):
     def next(self) -> _core.Table | None:
         pending, self._pending = self._pending, None
         return pending.result() if pending else super().next()
+
+    def __del__(self) -> None:
+        """A read that is under way gets a moment to end: Arrow aborts if it does so while Python exits."""
+        if self._requests is not None:
+            self._requests.put(None)
+        if self._pending is not None:
+            wait([self._pending], timeout=1)
 
 
 def convertible_columns(frame: Any, named: Iterable[str]) -> Any:

@@ -3,6 +3,7 @@ import math
 import pickle
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from decimal import Decimal
@@ -258,6 +259,21 @@ stream = pa.RecordBatchReader.from_batches(next(batches()).schema, batches())
 )
 def test_a_blocked_stream_holds_nobody_up(use):
     subprocess.run([sys.executable, "-c", BLOCKED + use], check=True, timeout=30)
+
+
+def test_closing_lets_a_slow_read_end():
+    ended = []
+
+    def batches():
+        yield pa.record_batch({"time": [1, 5], "x": [1.0, 2.0]})
+        time.sleep(0.5)
+        ended.append(True)
+
+    stream = pa.RecordBatchReader.from_batches(next(batches()).schema, batches())
+    with wiremill.QuantileReader(stream, window=1, lateness=0) as reader:
+        next(reader)
+        time.sleep(0.1)
+    assert ended
 
 
 def test_decimals_become_the_nearest_doubles_or_exact_integers():
