@@ -145,7 +145,8 @@ class NumberReader {
   void respell(std::string_view cell) {
     const bool fits = respell_number(cell, mark_, plain_);
     const auto has = [&](char mark) { return cell.find(mark) != std::string_view::npos; };
-    if (fits && !(mark_ == DecimalMark::open && has(',')) && !(is_point_open_ && has('.'))) return;
+    const bool is_in_doubt = mark_ == DecimalMark::open ? has(',') : is_point_open_ && has('.');
+    if (fits && !is_in_doubt) return;
     std::string unused;
     const DecimalMark other = mark_ == DecimalMark::comma ? DecimalMark::point : DecimalMark::comma;
     if (!respell_number(cell, other, unused)) {

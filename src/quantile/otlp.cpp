@@ -166,7 +166,7 @@ Histogram histogram_of(const Json& point, Attributes& attributes) {
 class PointList {
  public:
   void add_document(const Json& document) {
-    if (member(document, "resourceMetrics").is_null()) return add_point(document, {.metric = "value"});
+    if (member(document, "resourceMetrics").is_null()) add_point(document, {.metric = "value"});
     for (const Json& resource : member(document, "resourceMetrics")) {
       Attributes shared;
       read_attributes(member(resource, "resource"), shared);

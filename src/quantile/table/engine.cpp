@@ -120,8 +120,10 @@ void Engine::settle_schema() {
 }
 
 void Engine::start_intake(const Table& first) {
-  intake_ = std::make_unique<Intake>(context_.resources().pool, first, roles_.value(), options_,
-                                     layout_.windows, stats_);
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): whatever has an input has roles.
+  const Roles& roles = *roles_;
+  intake_ =
+      std::make_unique<Intake>(context_.resources().pool, first, roles, options_, layout_.windows, stats_);
   layout_.time_type = intake_->time_type();
   for (const std::size_t place : intake_->roles().values) {
     layout_.columns.push_back(first.schema()[place].name);
@@ -140,8 +142,8 @@ void Engine::read_round() {
   } else {
     sketches_->add(std::move(slices));
   }
-  if (round.is_last) return finish_input();
-  if (!layout_.windows) return;
+  if (round.is_last) finish_input();
+  if (round.is_last || !layout_.windows) return;
   // While rows come, the clock may be ahead of those that wait to be read.
   if (!intake_->roles().time || (is_idle && input_->origin() == Input::Origin::interface))
     intake_->advance_to(round.time);
@@ -168,15 +170,17 @@ void Engine::finish_input() {
         "columns whose first rows hold few or no numbers are left out unless they are named: '{}'",
         fmt::join(doubtful, "', '")));
 
-  const bool needs_empty_group = stats_.rows_read == 0 && layout_.keys.empty() && !layout_.windows;
-  if (needs_empty_group) exact_.reset();
-  if (needs_empty_group)
-    return deliver({{.columns = std::vector(layout_.columns.size(), Histogram{.scale = scale_})}});
-  if (!exact_) return deliver(sketches_->take(std::nullopt));
-  exact_->finish(intake_->value_types(), layout_.quantiles, options_.interpolation);
-  layout_.value_type = exact_->value_type();
-  stats_.bytes_spilled = exact_->bytes_spilled();
-  for (std::size_t column = 0; auto& [name, counts] : stats_.columns) counts = exact_->counts_of(column++);
+  if (stats_.rows_read == 0 && layout_.keys.empty() && !layout_.windows) {
+    exact_.reset();
+    deliver({{.columns = std::vector(layout_.columns.size(), Histogram{.scale = scale_})}});
+  } else if (exact_) {
+    exact_->finish(intake_->value_types(), layout_.quantiles, options_.interpolation);
+    layout_.value_type = exact_->value_type();
+    stats_.bytes_spilled = exact_->bytes_spilled();
+    for (std::size_t column = 0; auto& [name, counts] : stats_.columns) counts = exact_->counts_of(column++);
+  } else {
+    deliver(sketches_->take(std::nullopt));
+  }
 }
 
 /// Only when all that was delivered before is written.
@@ -234,7 +238,8 @@ bool Engine::make_batches() {
     }
     made[index] = rows.finish();
   });
-  for (std::optional<Table>& batch : made) batches_.push_back(std::move(batch).value());
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): each task has made its batch.
+  for (std::optional<Table>& batch : made) batches_.push_back(std::move(*batch));
   groups_written_ += count;
   stats_.groups += count;
   return true;

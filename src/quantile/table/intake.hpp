@@ -48,7 +48,7 @@ class Intake {
     std::shared_ptr<const void> storage;
   };
 
-  Typed read(const Part& part, std::size_t column, bool as_times) const;
+  [[nodiscard]] Typed read(const Part& part, std::size_t column, bool as_times) const;
   void find_times(Part& part) const;
   void make_slice(Part& part, Slicer& slicer) const;
   void for_each_part(std::vector<Part>& parts, const std::function<void(Part&, unsigned worker)>& work);

@@ -17,6 +17,7 @@ void SketchStore::add(std::vector<Slice> slices) {
   for (const SliceColumn& column : slices[0].columns)
     visitor.types.push_back(real_type(column.values.values.type));
   visitor.on_gathered = [&](u32 shard, std::size_t column) {
+    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the std::function owns its functor.
     return visit_real(visitor.types[column], [&]<class Real>(Real) -> GroupVisitor::Gathered {
       return [this, shard, column, counter = cpu::BucketCounter<Real>(scale_)](u32 number, void* values,
                                                                                std::size_t count) mutable {

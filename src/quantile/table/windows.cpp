@@ -32,7 +32,8 @@ i64 time_of_number(Stored number) {
 
 Nanoseconds span_of(const char* option, double seconds, bool may_be_zero) {
   constexpr double most_seconds = 1e9;
-  if (!(seconds >= (may_be_zero ? 0 : 1e-9) && seconds <= most_seconds))
+  const bool is_in_range = seconds >= (may_be_zero ? 0 : 1e-9) && seconds <= most_seconds;
+  if (!is_in_range)
     throw UsageError(fmt::format("{} must be from {} to 1e9 seconds, not {}", option,
                                  may_be_zero ? "0" : "1e-9", seconds));
   return std::llround(seconds * one_second);

@@ -23,7 +23,7 @@ struct Windows {
 
   /// Turns times into panes, or into no_pane for rows that come late. `latest` is the latest time before
   /// them. Returns how many came late.
-  u64 place(std::span<i64> times, Nanoseconds latest) const;
+  [[nodiscard]] u64 place(std::span<i64> times, Nanoseconds latest) const;
 
   Nanoseconds step;
   i64 panes;
