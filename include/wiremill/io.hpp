@@ -13,7 +13,7 @@ namespace wiremill {
 
 /// What becomes of the columns of Parquet and Arrow that are not integers, floats or timestamps.
 enum class OtherTypes : std::uint8_t {
-  /// Booleans become uint8, decimals floats, durations float64 seconds, dates timestamps, and the rest text.
+  /// Booleans become uint8, durations float64 seconds, dates timestamps, and the rest text.
   /// Lists and structures are left out, unless their name is known: that is an error.
   converted,
   /// They become text. Lists and structures are an error.

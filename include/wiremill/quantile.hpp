@@ -21,7 +21,7 @@ namespace wiremill {
 class Quantile {
  public:
   /// Stands for the shortest decimal that reads as `fraction`. Both throw UsageError.
-  Quantile(double fraction);
+  Quantile(double fraction);  // NOLINT(misc-explicit-constructor)
   explicit Quantile(std::string_view decimal);
 
   [[nodiscard]] double value() const { return value_; }

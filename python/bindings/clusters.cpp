@@ -100,11 +100,7 @@ using Bound = Reader<ClusterReader>;
 
 void open_named(Bound* self, const ContextOptions& where, const ClusterOptions& options,
                 PathsAndBuffers given, nb::handle open_columnar) {
-  // The callable is a function of the package, which outlives every reader.
-  const InputOptions input_options{.open_columnar = [open_columnar](const std::filesystem::path& path) {
-    const nb::gil_scoped_acquire gil;
-    return source_of(open_columnar(path));
-  }};
+  const InputOptions input_options{.open_columnar = columnar_opener(open_columnar, options.columns)};
   new (self) Bound(where, std::move(given), std::nullopt,
                    [&](const Context& context, const auto& inputs, const std::stop_token& stop) {
                      return std::make_unique<ClusterReader>(context, inputs, options, input_options, stop);
@@ -112,9 +108,13 @@ void open_named(Bound* self, const ContextOptions& where, const ClusterOptions& 
 }
 
 void open_table(Bound* self, const ContextOptions& where, const ClusterOptions& options, nb::handle table) {
-  std::unique_ptr<TableSource> source = source_of(table);
   new (self)
       Bound(where, {}, std::nullopt, [&](const Context& context, const auto&, const std::stop_token& stop) {
+        std::unique_ptr<TableSource> source;
+        {
+          const nb::gil_scoped_acquire gil;
+          source = source_of(table, [stop] { return stop.stop_requested(); });
+        }
         return std::make_unique<ClusterReader>(context, std::move(source), options, stop);
       });
 }

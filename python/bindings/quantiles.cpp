@@ -134,12 +134,11 @@ void open_named(Bound* self, const ContextOptions& where, const QuantileOptions&
   std::vector<std::string> named = options.columns;
   named.insert(named.end(), options.by.begin(), options.by.end());
   if (!options.time.empty()) named.push_back(options.time);
-  // The callable is a function of the package, which outlives every reader.
-  const auto open = [open_columnar, named](const std::filesystem::path& path) {
-    const nb::gil_scoped_acquire gil;
-    return source_of(open_columnar(path, named));
-  };
-  const InputOptions input_options{.flows = flows, .packets = packets, .is_known = {}, .open_columnar = open};
+
+  const InputOptions input_options{.flows = flows,
+                                   .packets = packets,
+                                   .is_known = {},
+                                   .open_columnar = columnar_opener(open_columnar, named)};
   new (self) Bound(where, std::move(given), live,
                    [&](const Context& context, const auto& inputs, const std::stop_token& stop) {
                      return std::make_unique<QuantileReader>(context, inputs, options, input_options, stop);

@@ -1,6 +1,8 @@
 #include "source.hpp"
 
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <utility>
@@ -56,6 +58,14 @@ class PythonSource final : public TableSource {
 
 std::unique_ptr<TableSource> source_of(nb::handle source, std::function<bool()> is_abandoned) {
   return std::make_unique<PythonSource>(source, std::move(is_abandoned));
+}
+
+std::function<std::unique_ptr<TableSource>(const std::filesystem::path&)> columnar_opener(
+    nb::handle open, std::vector<std::string> named) {
+  return [open, named = std::move(named)](const std::filesystem::path& path) {
+    const nb::gil_scoped_acquire gil;
+    return source_of(open(path, named));
+  };
 }
 
 }  // namespace wiremill::python

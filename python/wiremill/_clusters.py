@@ -110,7 +110,7 @@ class ClusterReader(Reader[_core.ClusterReader]):
                 lambda: _core.ClusterReader(where, options, inputs, file_source), named_files(model)
             )
         else:
-            source = table_source(as_table(data), None)
+            source = table_source(as_table(data), None, options.columns)
             super().__init__(lambda: _core.ClusterReader(where, options, source), named_files(model))
 
 

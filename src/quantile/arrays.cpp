@@ -33,9 +33,9 @@ Type type_of(std::span<const Values> parts) {
 
 /// Values in host memory, with `passes` over them on the CPU against one copy to the GPU.
 double seconds_saved_by_gpu(unsigned threads, double bytes, int passes) {
-  // Measured on an H100 host.
-  constexpr double thread_bytes_per_pass_second = 5e9;
-  constexpr double thread_bytes_per_copy_second = 7e9;
+  // Measured on an H200 host.
+  constexpr double thread_bytes_per_pass_second = 3e9;
+  constexpr double thread_bytes_per_copy_second = 5e9;
   constexpr double bus_bytes_per_second = 45e9;
   return bytes * passes / (threads * thread_bytes_per_pass_second) -
          bytes / smaller(threads * thread_bytes_per_copy_second, bus_bytes_per_second);

@@ -42,7 +42,7 @@ class Selection {
 
 inline void sort_unique(std::vector<u64>& places) {
   std::ranges::sort(places);
-  places.erase(std::unique(places.begin(), places.end()), places.end());
+  places.erase(std::ranges::unique(places).begin(), places.end());
 }
 
 }  // namespace wiremill::quantile

@@ -72,6 +72,13 @@ def test_an_undefined_feature_keeps_its_row_and_leaves_the_centre_alone(cluster)
     )
 
 
+def test_a_column_that_starts_empty_is_judged_by_its_later_cells(cluster):
+    (cluster.folder / "t.csv").write_text(
+        "x,rare,name\n" + "1,,\n2,,\n" * 200_000 + "3,5,example.org\n3,6,\n"
+    )
+    assert cluster.rows_and_stats("t.csv", "-k", "2", "-o", "c.arrow")[1]["features"] == ["x", "rare"]
+
+
 def test_weights_pull_the_centre(cluster):
     (cluster.folder / "t.csv").write_text("x,w\n0,3\n4,1\n")
     _, stats = cluster.rows_and_stats("t.csv", "-k", "1", "--scale=none", "--weights=w")

@@ -85,7 +85,7 @@ std::vector<std::size_t> usual_features(const Table& first) {
   for (std::size_t place = 0; place < first.schema().size(); ++place) {
     const Field& field = first.schema()[place];
     const bool has_numbers = field.type == Type::text
-                                 ? kind_of_cells(first.column(place), first.rows()) == CellKind::number
+                                 ? kind_of_cells(first.column(place), first.rows()) <= CellKind::number
                                  : is_number(field.type) && field.list_size == 0;
     // CICFlowMeter writes one column twice.
     const bool is_repeat = index_of(first.schema(), field.name) != place;
@@ -98,10 +98,20 @@ FeatureReader::FeatureReader(const Table& first, std::vector<std::size_t> places
                              const std::string& decimal)
     : places_(std::move(places)),
       takes_logarithm_(takes_logarithm),
-      cells_(first, places_, {}, decimal, "") {}
+      cells_(first, places_, {}, decimal, ""),
+      trust_(places_.size()) {}
 
-void FeatureReader::read_column(const Rows& rows, std::size_t place, std::size_t first,
+void FeatureReader::doubt_empty_columns(const Table& first) {
+  for (std::size_t feature = 0; const std::size_t place : places_) {
+    const bool is_empty = first.schema()[place].type == Type::text &&
+                          kind_of_cells(first.column(place), first.rows()) == CellKind::empty;
+    trust_[feature++] = is_empty ? Trust::doubted : Trust::given;
+  }
+}
+
+void FeatureReader::read_column(const Rows& rows, std::size_t feature, std::size_t first,
                                 std::span<double> out) const {
+  const std::size_t place = places_[feature];
   const Field& field = rows.table.schema()[place];
   Column column = rows.table.column(place);
   if (field.type != Type::text) return copy_numbers(column, field.type, first, out);
@@ -112,6 +122,10 @@ void FeatureReader::read_column(const Rows& rows, std::size_t place, std::size_t
     const TypedCells typed = cells_.numbers(column, out.size());
     copy_numbers(typed.column, typed.type, 0, out);
   } catch (const BadCell& cell) {
+    if (trust_[feature] != Trust::given) {
+      trust_[feature] = Trust::lost;
+      return;
+    }
     throw FormatError(fmt::format("{}{}row {}, column '{}': {}", rows.file, rows.file.empty() ? "" : ": ",
                                   rows.source.row_number(first + cell.row), field.name, cell.what()));
   }
@@ -127,7 +141,7 @@ void FeatureReader::read(ThreadPool& pool, const Rows& rows, std::size_t rows_be
     double* const out = place_of(first);
     alignas(64) std::array<double, tile_rows> values{};
     for (std::size_t feature = 0; feature < places_.size(); ++feature) {
-      read_column(rows, places_[feature], first, std::span(values).first(count));
+      read_column(rows, feature, first, std::span(values).first(count));
       with_widest_vectors([&] {
         if (takes_logarithm_)
           std::ranges::transform(values, values.begin(),

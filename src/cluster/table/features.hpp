@@ -1,6 +1,7 @@
 // From a table's columns to the numbers that are clustered.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <span>
 #include <string>
@@ -15,7 +16,7 @@ namespace wiremill::cluster {
 /// Throws UsageError unless each name is that of a column of numbers or text.
 std::vector<std::size_t> find_features(const Schema& schema, const std::vector<std::string>& names);
 
-/// The columns with numbers that measure something, by their names and the first batch's cells.
+/// The columns that may measure something, by their names and the first batch's cells.
 std::vector<std::size_t> usual_features(const Table& first);
 
 /// A batch, and where it came from.
@@ -37,14 +38,19 @@ class FeatureReader {
   void read(ThreadPool& pool, const Rows& rows, std::size_t rows_before,
             const std::function<double*(std::size_t)>& place_of) const;
 
-  [[nodiscard]] std::size_t size() const { return places_.size(); }
+  /// Text columns that are empty in the first batch may turn out to hold no numbers. That is then no error.
+  void doubt_empty_columns(const Table& first);
+  [[nodiscard]] bool holds_no_numbers(std::size_t feature) const { return trust_[feature] == Trust::lost; }
 
  private:
-  void read_column(const Rows& rows, std::size_t place, std::size_t first, std::span<double> out) const;
+  enum class Trust : u8 { given, doubted, lost };
+
+  void read_column(const Rows& rows, std::size_t feature, std::size_t first, std::span<double> out) const;
 
   std::vector<std::size_t> places_;
   bool takes_logarithm_;
   CellReader cells_;
+  mutable std::vector<std::atomic<Trust>> trust_;
 };
 
 /// Scaled values need no more than a float.

@@ -33,6 +33,7 @@ ClusterReader::ClusterReader(const Context& context, const std::vector<CaptureIn
                              const std::stop_token& cancel) {
   InputOptions with_names = input_options;
   if (!with_names.is_known) with_names.is_known = names_in(options);
+  with_names.has_decimal_comma = options.decimal == ",";
   const auto open = [=] { return open_input(context, inputs, with_names, cancel); };
   engine_ = std::make_unique<cluster::Engine>(context, options, open(), open, cancel);
 }

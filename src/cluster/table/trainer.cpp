@@ -10,6 +10,10 @@
 namespace wiremill::cluster {
 namespace {
 
+[[noreturn]] void refuse_no_features() {
+  throw UsageError("no column holds numbers that measure something: name some with the option columns");
+}
+
 Centres largest_first(const KMeansResult& result) {
   std::vector<u64> sizes(result.centres.size());
   for (const i32 label : result.labels) ++sizes[label];
@@ -34,13 +38,13 @@ Trainer::Trainer(const Context& context, const ClusterOptions& options, const Ta
     weight_column_.emplace(first, place, false, options.decimal);
     if (options.columns.empty()) std::erase(places, place[0]);
   }
-  if (places.empty())
-    throw UsageError("no column holds numbers that measure something: name some with the option columns");
+  if (places.empty()) refuse_no_features();
   if (places.size() > max_features)
     throw UsageError(fmt::format("there can be at most {} features, not {}", max_features, places.size()));
   for (const std::size_t place : places) names_.push_back(first.schema()[place].name);
   values_.columns = places.size();
   features_.emplace(first, std::move(places), options.scale == Scale::log, options.decimal);
+  if (options.columns.empty()) features_->doubt_empty_columns(first);
 }
 
 /// Moves a finished block to the file if it lies beyond the memory.
@@ -72,13 +76,18 @@ void Trainer::add(const Rows& rows) {
 }
 
 std::vector<std::size_t> Trainer::choose_features(ClusterModel& model, ClusterStats& stats) {
-  const std::vector<Moments> columns = combined(
+  std::vector<Moments> columns = combined(
       survey_on_host({.resources = context_.resources(), .data = values_, .stop = stop_}), values_.columns);
+  const auto is_text = [&](std::size_t place) { return features_.value().holds_no_numbers(place); };
+  for (std::size_t place = 0; place < columns.size(); ++place) {
+    if (is_text(place)) columns[place] = {};
+  }
   const auto varies = [](const Moments& column) { return column.least < column.greatest; };
   const bool drops = options_.columns.empty() && std::ranges::any_of(columns, varies);
   std::vector<std::size_t> places;
   for (std::size_t place = 0; place < columns.size(); ++place) {
     const Moments& column = columns[place];
+    if (is_text(place)) continue;
     if (drops && !varies(column)) {
       stats.constant_columns.push_back(names_[place]);
       continue;
@@ -90,6 +99,7 @@ std::vector<std::size_t> Trainer::choose_features(ClusterModel& model, ClusterSt
         {.name = names_[place], .mean = column.mean(), .deviation = deviation > 0 ? deviation : 1});
     places.push_back(place);
   }
+  if (places.empty()) refuse_no_features();
   return places;
 }
 

@@ -13,14 +13,7 @@ constexpr std::size_t round_bytes = std::size_t{48} << 20;
 
 /// With what a batch costs however few its rows are, and what grouping adds to each.
 std::size_t weight_of(const Table& table) {
-  std::size_t bytes = (std::size_t{4} << 10) + 4 * table.rows();
-  for (std::size_t index = 0; const Field& field : table.schema()) {
-    const Column& column = table.column(index++);
-    bytes += field.type == Type::text
-                 ? column.offsets[table.rows()] - column.offsets[0] + table.rows() * sizeof(i32)
-                 : table.rows() * row_bytes(field);
-  }
-  return bytes;
+  return (std::size_t{4} << 10) + 4 * table.rows() + bytes_of(table);
 }
 
 std::vector<u64> row_numbers_of(const Input& input, std::size_t rows) {
