@@ -5,6 +5,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -163,9 +164,10 @@ def kmeans_gpu(captures: Captures, _shapes: list[str], _scratch: Path) -> None:
 def cluster_command(captures: Captures, _shapes: list[str], scratch: Path) -> None:
     """From a capture to its clustered flows, with the default features and seeding."""
     start_table("cluster, seconds", "Capture", "k", "Device", "Command, to Parquet", "Python, to a table")
+    chosen: list[Any] = ["auto", *devices()[1:]]
     for name, capture in captures(["office 1 MB", "office"]).items():
-        for k, device in [(k, device) for k in ("8", "2-12") for device in ["auto", *devices()[1:]]]:
-            line = [
+        for k, device in product(["8", "2-12"], chosen):
+            line: list[Any] = [
                 BIN / "wiremill",
                 "cluster",
                 capture.path,
@@ -177,8 +179,8 @@ def cluster_command(captures: Captures, _shapes: list[str], scratch: Path) -> No
                 "-o",
                 scratch / "c.parquet",
             ]
-            work = [
+            work: list[Callable[[], Any]] = [
                 partial(subprocess.run, line, check=True),
                 partial(wiremill.cluster, capture.path, k, device=device),
-            ]  # type: ignore[arg-type]
+            ]
             print_row(name, k, device, *(f"{timed(one)[0]:.3g}" for one in work))

@@ -58,6 +58,10 @@ def our_cases(place: str, values: Any, **where: Any) -> Iterator[Case]:
     yield f"exact, {place}, Python", len(values), 0, lambda: wiremill.quantile(values, Q, **where)
 
 
+def first_cell(database: Any) -> Any:
+    return database.sql(f"SELECT quantile_disc(x, {Q}) FROM t").fetchall()[0][0]
+
+
 def cpu_peers(values: Any) -> Iterator[Case]:
     yield "numpy.quantile", len(values), 0, lambda: np.quantile(values, Q, method="inverted_cdf")
     if has("datasketches"):
@@ -76,13 +80,7 @@ def cpu_peers(values: Any) -> Iterator[Case]:
         for threads in sorted({1, CORES}):
             with duckdb.connect(config={"threads": threads}) as database:
                 database.from_arrow(table).create("t")
-                query = partial(database.sql, f"SELECT quantile_disc(x, {Q}) FROM t")
-                yield (
-                    f"DuckDB, {threads} threads",
-                    len(values),
-                    0,
-                    lambda query=query: query().fetchall()[0][0],
-                )  # type: ignore[misc]
+                yield f"DuckDB, {threads} threads", len(values), 0, partial(first_cell, database)
 
 
 def gpu_cases(values: Any) -> Iterator[Case]:
@@ -159,7 +157,7 @@ def make_table(rows: int) -> pa.Table:
 
 def quantile_tables(_captures: Captures, _shapes: list[str], scratch: Path) -> None:
     """Two columns of a table, through the command and through Python, beside DuckDB's exact quantiles."""
-    rows = 100_000_000 if CORES >= 8 else 20_000_000
+    rows = 50_000_000 if CORES >= 8 else 20_000_000
     table = make_table(rows)
     pyarrow.parquet.write_table(table, scratch / "t.parquet")
     pyarrow.csv.write_csv(
@@ -183,7 +181,7 @@ def quantile_tables(_captures: Captures, _shapes: list[str], scratch: Path) -> N
         def ours(method: str, source: str = source, key: str | None = key, windows: bool = windows) -> Any:
             if source == "memory":
                 return wiremill.quantiles(table, Q, columns="bytes,rtt", by=key, sketch=method == "sketch")
-            line = [
+            line: list[Any] = [
                 BIN / "wiremill",
                 "quantiles",
                 scratch / source,
@@ -226,10 +224,9 @@ def duckdb_quantiles(source: pa.Table | Path, group: str) -> tuple[float, Any]:
     with duckdb.connect(config={"threads": CORES}) as database:
         if isinstance(source, pa.Table):
             database.from_arrow(source).create("t")
-        sql = (
-            f"SELECT {group} AS key, quantile_disc(bytes, {Q})::DOUBLE[] || quantile_disc(rtt, {Q}) AS answers "
-            f"FROM {'t' if isinstance(source, pa.Table) else repr(str(source))} "
-            + ("" if group == "1" else "GROUP BY key ORDER BY key")
-        )
-        answers = database.sql(sql).to_arrow_table()["answers"].combine_chunks().flatten().to_numpy()
-        return median_seconds(lambda: database.sql(sql).to_arrow_table(), 3), answers
+        answers = f"quantile_disc(bytes, {Q})::DOUBLE[] || quantile_disc(rtt, {Q})"
+        table = "t" if isinstance(source, pa.Table) else repr(str(source))
+        sql = f"SELECT {group} AS key, {answers} AS answers FROM {table}"
+        sql += "" if group == "1" else " GROUP BY key ORDER BY key"
+        found = database.sql(sql).to_arrow_table()["answers"].combine_chunks().flatten().to_numpy()
+        return median_seconds(lambda: database.sql(sql).to_arrow_table(), 1), found

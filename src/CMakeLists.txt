@@ -190,7 +190,8 @@ target_link_options(wiremill PRIVATE LINKER:--exclude-libs,ALL)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   # Its generic tuning uses neither gathers nor whole AVX-512 registers, and traps keep conditions out of vectors.
-  set_source_files_properties(cluster/backend.cpp cluster/cpu/backend.cpp cluster/cpu/searcher.cpp cluster/kmeans.cpp
+  set_source_files_properties(cluster/backend.cpp cluster/cpu/backend.cpp cluster/cpu/searcher.cpp cluster/cpu/vectors.cpp
+                              cluster/kmeans.cpp
                               cluster/seeding.cpp cluster/table/features.cpp cluster/table/silhouette.cpp
                               quantile/cpu/backend.cpp quantile/cpu/bucket_counter.cpp
                               PROPERTIES COMPILE_OPTIONS "-mtune=icelake-server;-mprefer-vector-width=512;-fno-trapping-math")

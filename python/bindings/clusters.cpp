@@ -91,7 +91,9 @@ void bind_options(nb::module_& module) {
       .def_rw("columns", &ClusterOptions::columns)
       .def_rw("weights", &ClusterOptions::weights)
       .def_rw("fit", &ClusterOptions::fit)
-      .def_rw("save_model", &ClusterOptions::save_model)
+      .def_rw("save_model", &ClusterOptions::save_model,
+              nb::for_getter(nb::sig("def save_model(self) -> object")),
+              nb::for_setter(nb::sig("def save_model(self, path: str, /) -> None")))
       .def_rw("decimal", &ClusterOptions::decimal)
       .def_rw("memory", &ClusterOptions::memory_bytes);
 }

@@ -123,7 +123,9 @@ void bind_options(nb::module_& module) {
       .def_rw("decimal", &QuantileOptions::decimal)
       .def_rw("timezone", &QuantileOptions::timezone)
       .def_rw("memory", &QuantileOptions::memory_bytes)
-      .def_rw("save_sketch", &QuantileOptions::save_sketch);
+      .def_rw("save_sketch", &QuantileOptions::save_sketch,
+              nb::for_getter(nb::sig("def save_sketch(self) -> object")),
+              nb::for_setter(nb::sig("def save_sketch(self, path: str, /) -> None")));
 }
 
 using Bound = Reader<QuantileReader>;

@@ -25,10 +25,11 @@ class ClusterReader(Reader[_core.ClusterReader]):
     Parameters
     ----------
     data
-        A table or a stream of batches, such as a FlowReader; a dict of columns; or paths of tables or captures.
-        A capture stands for its flows.
+        A table or a stream of batches, such as a FlowReader; a dict of columns; or paths of tables or
+        captures. A capture stands for its flows.
     k
-        The number of clusters; 8 by default. Of several, such as range(2, 13), the best by silhouette is kept.
+        The number of clusters; 8 by default. Of several, such as range(2, 13), the best by
+        silhouette is kept.
     columns
         The features. By default all numbers, except constant ones and addresses, ports, times and codes.
     scale

@@ -22,7 +22,7 @@ Q = tuple(DEFAULTS.q)
 
 
 def names_files(data: object) -> bool:
-    named = str | os.PathLike | bytes | bytearray | memoryview
+    named = (str, os.PathLike, bytes, bytearray, memoryview)
     return isinstance(data, named) or (
         isinstance(data, list | tuple) and bool(data) and isinstance(data[0], named)
     )

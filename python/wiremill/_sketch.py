@@ -147,8 +147,8 @@ class QuantileSketch:
         if not isinstance(relative_error, Real):
             raise UsageError(f"relative_error cannot be {relative_error!r}")
         self._settings: dict[str, Any] = {"device": device, "threads": threads}
-        self._where = filled(_core.ContextOptions(), **self._settings)
-        self._sketch = _core.QuantileSketch(float(relative_error))
+        self._where: _core.ContextOptions = filled(_core.ContextOptions(), **self._settings)
+        self._sketch: _core.QuantileSketch = _core.QuantileSketch(float(relative_error))
 
     @classmethod
     def from_json(cls, text: str | bytes, *, device: Device = DEVICE, threads: int | None = None) -> Self:

@@ -133,7 +133,9 @@ def table_source(data: Any, wanted: list[str] | None, named: Iterable[str] = ())
     """`wanted` spares a DataFrame's other columns their conversion. Its columns count as `named`."""
     named = [*named, *(wanted or [])]
     try:
-        reader = data if hasattr(data, "schema") and isinstance(data, Iterator) else batches_of(data, wanted)
+        reader: Any = (
+            data if hasattr(data, "schema") and isinstance(data, Iterator) else batches_of(data, wanted)
+        )
     except (pa.ArrowException, OverflowError):
         if not hasattr(data, "iloc"):
             raise

@@ -186,7 +186,8 @@ TEST(Scores, EveryInstructionSetFindsTheNearest) {
       cpu::Searcher searcher(targets);
       for (std::size_t row = 0; row < shape.rows; row += 3) {
         cpu::Nearest found{};
-        searcher.search<float>(targets, std::array{&values[row * shape.columns]}, &found);
+        const std::array rows{&values[row * shape.columns]};
+        searcher.search<float>(targets, rows, rows.data(), &found);
         ASSERT_EQ(found.label, expected[row]) << bits << " bits, " << shape.columns << " columns";
       }
     }

@@ -5,7 +5,6 @@
 
 #include "cluster/cpu/searcher.hpp"
 #include "cluster/fitter.hpp"
-#include "core/prefetch.hpp"
 #include "core/vectors.hpp"
 
 namespace wiremill::cluster {
@@ -101,17 +100,16 @@ class CpuBackend final : public Backend {
       doubts += nearest[row].lead > 0 ? 0 : 1;
     }
 
-    for (std::size_t done = 0; done < doubts; done += Searcher::most_rows) {
-      const std::size_t size = smaller<std::size_t>(Searcher::most_rows, doubts - done);
-      std::array<const T*, Searcher::most_rows> chosen;
+    for (std::size_t done = 0; done < doubts; done += batch_rows) {
+      const std::size_t size = smaller<std::size_t>(batch_rows, doubts - done);
+      std::array<const T*, batch_rows> chosen;
+      std::array<const T*, batch_rows> coming;
       for (std::size_t at = 0; at < size; ++at) {
         chosen[at] = rows + doubtful[done + at] * columns;
-        const T* const coming = rows + doubtful[smaller(done + size + at, doubts - 1)] * columns;
-        for (std::size_t column = 0; column < columns; column += cache_line_bytes / sizeof(T))
-          prefetch_far(coming + column);
+        coming[at] = rows + doubtful[smaller(done + size + at, doubts - 1)] * columns;
       }
-      std::array<Nearest, Searcher::most_rows> found;
-      worker.searcher.search<T>(*targets_, {chosen.data(), size}, found.data());
+      std::array<Nearest, batch_rows> found;
+      worker.searcher.search<T>(*targets_, {chosen.data(), size}, coming.data(), found.data());
       for (std::size_t at = 0; at < size; ++at) {
         const std::size_t row = doubtful[done + at];
         const i32 before = std::exchange(nearest[row], found[at]).label;

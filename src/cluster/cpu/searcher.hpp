@@ -29,7 +29,7 @@ class Aligned {
 /// Rows on their way to being rounded.
 struct Staging {
   Staging(u32 rows, u32 columns);
-  [[nodiscard]] Batch batch(u32 rows);
+  [[nodiscard]] Batch batch(u32 rows, const void* const* coming, std::size_t coming_bytes);
 
   u32 stride;
   Aligned<float> scaled;
@@ -45,6 +45,7 @@ struct Targets {
   Loops loops;
   const Frame& frame;
   double scale;
+  std::vector<float> float_origin;
   Centres centres;
   u32 padded_centres;
   Aligned<i32> pairs;
@@ -61,17 +62,15 @@ struct Nearest {
 
 class Searcher {
  public:
-  static constexpr u32 most_rows = 4 * tile_rows;
-
   explicit Searcher(const Targets& targets);
 
+  /// For up to batch_rows rows. `coming` has as many, which are fetched from memory meanwhile.
   template <class T>
-  void search(const Targets& targets, std::span<const T* const> rows, Nearest* out);
+  void search(const Targets& targets, std::span<const T* const> rows, const T* const* coming, Nearest* out);
 
  private:
   Staging staging_;
   Aligned<float> scores_;
-  std::vector<u32> listed_;
 };
 
 }  // namespace wiremill::cluster::cpu

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <limits>
 
+#include "core/prefetch.hpp"
+
 #define HWY_WANT_AVX3_DL
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4)
 #undef HWY_TARGET_INCLUDE
@@ -43,6 +45,14 @@ HWY_INLINE Vector add_products(Vector sums, Vector a, Vector b) {
 #endif
 }
 
+/// Asks for every other line of a coming row. Asking for all rows at once would stall until they have
+/// arrived.
+HWY_INLINE void prefetch_part(const Batch& batch, std::size_t row, std::size_t parity) {
+  for (std::size_t at = parity * cache_line_bytes; at < batch.coming_bytes + cache_line_bytes;
+       at += 2 * cache_line_bytes)
+    prefetch_ahead(batch.coming[row], at);
+}
+
 void round_rows(const float* rows, const Batch& given) {
   const Floats floats;
   const hn::Rebind<i16, Floats> halves;
@@ -56,6 +66,7 @@ void round_rows(const float* rows, const Batch& given) {
   for (std::size_t row = 0; row < batch.rows; ++row)
     batch.units[row] = larger(std::sqrt(batch.squared_lengths[row]), 0x1p-30F) / rounded_length;
   for (std::size_t row = 0; row < batch.rows; ++row) {
+    prefetch_part(batch, row, 0);
     const auto stretch = hn::Set(floats, 1 / batch.units[row]);
     for (std::size_t at = row * batch.stride; at < (row + 1) * batch.stride; at += lanes)
       hn::StoreU(hn::DemoteTo(halves, hn::NearestInt(hn::LoadU(floats, rows + at) * stretch)), halves,
@@ -115,24 +126,40 @@ void score(const Batch& given_batch, const Panels& given_panels, float* scores) 
   }
 }
 
-Shortlist shortlist(const float* scores, u32 count, const Tolerance& tolerance, float squared_length,
-                    u32* centres) {
+/// Each stage goes through all rows, so that one row's long chain of latencies does not hold up the next.
+void shortlist(const Batch& given, const float* scores, u32 centres, const Tolerance& given_tolerance,
+               Shortlists& out) {
   const Floats floats;
+  const Batch batch = given;
+  const Tolerance tolerance = given_tolerance;
   const auto far = hn::Set(floats, std::numeric_limits<float>::infinity());
-  auto least = far;
-  for (std::size_t at = 0; at < count; at += lanes) least = hn::Min(least, hn::LoadU(floats, scores + at));
-  Shortlist found{.count = 0, .best = hn::GetLane(hn::MinOfLanes(floats, least)), .next = 0};
-  const auto threshold = hn::Set(floats, tolerance.threshold(found.best, squared_length));
-  least = far;
-  for (u32 at = 0; at < count; at += lanes) {
-    const auto some = hn::LoadU(floats, scores + at);
-    least = hn::Min(least, hn::IfThenElse(some <= threshold, far, some));
-    u64 bits = 0;
-    hn::StoreMaskBits(floats, some <= threshold, reinterpret_cast<u8*>(&bits));
-    for (; bits != 0; bits &= bits - 1) centres[found.count++] = at + std::countr_zero(bits);
+  for (std::size_t row = 0; row < batch.rows; ++row) {
+    auto least = far;
+    for (std::size_t at = row * centres; at < (row + 1) * centres; at += lanes)
+      least = hn::Min(least, hn::LoadU(floats, scores + at));
+    out.best[row] = hn::GetLane(hn::MinOfLanes(floats, least));
   }
-  found.next = hn::GetLane(hn::MinOfLanes(floats, least));
-  return found;
+#pragma GCC ivdep
+  for (std::size_t row = 0; row < batch.rows; ++row)
+    out.threshold[row] = tolerance.threshold(out.best[row], batch.squared_lengths[row]);
+  for (std::size_t row = 0; row < batch.rows; ++row) {
+    prefetch_part(batch, row, 1);
+    const auto threshold = hn::Set(floats, out.threshold[row]);
+    auto least = far;
+    u32 count = 0;
+    u32 centre = 0;
+    for (u32 at = 0; at < centres; at += lanes) {
+      const auto some = hn::LoadU(floats, scores + row * centres + at);
+      least = hn::Min(least, hn::IfThenElse(some <= threshold, far, some));
+      u32 bits = 0;
+      hn::StoreMaskBits(floats, some <= threshold, reinterpret_cast<u8*>(&bits));
+      count += std::popcount(bits);
+      centre += std::popcount(bits) * (at + std::countr_zero(bits));
+    }
+    out.count[row] = count;
+    out.centre[row] = centre;
+    out.next[row] = hn::GetLane(hn::MinOfLanes(floats, least));
+  }
 }
 
 Loops loops() { return {.lanes = lanes, .round = round_rows, .score = score, .shortlist = shortlist}; }

@@ -1,6 +1,7 @@
 // Scores from 16-bit integers, which vector units multiply twice as fast as floats.
 #pragma once
 
+#include <array>
 #include <cmath>
 
 #include "cluster/tolerance.hpp"
@@ -18,6 +19,7 @@ inline float relative_tolerance(std::size_t columns) {
 /// Rows are scored in multiples of this, and padded with zeros to multiples of column_multiple.
 inline constexpr u32 tile_rows = 6;
 inline constexpr u32 column_multiple = 16;
+inline constexpr u32 batch_rows = 8 * tile_rows;
 
 /// Rounded rows.
 struct Batch {
@@ -28,6 +30,9 @@ struct Batch {
   /// What a unit of each row stands for.
   float* units;
   float* squared_lengths;
+  /// For each row, the place of another that is needed soon, and its size.
+  const void* const* coming;
+  std::size_t coming_bytes;
 };
 
 /// Rounded centres, padded to whole vectors with centres that are infinitely far.
@@ -41,12 +46,15 @@ struct Panels {
   const float* squared_lengths;
 };
 
-struct Shortlist {
-  /// Of the centres that may be the nearest.
-  u32 count;
-  float best;
+/// For each row of a batch.
+struct Shortlists {
+  std::array<float, batch_rows> best;
+  /// The centres whose scores are up to this may be the nearest: so many, and this one if it is alone.
+  std::array<float, batch_rows> threshold;
+  std::array<u32, batch_rows> count;
+  std::array<u32, batch_rows> centre;
   /// The least score of the others.
-  float next;
+  std::array<float, batch_rows> next;
 };
 
 struct Loops {
@@ -54,8 +62,8 @@ struct Loops {
   /// `rows` has the batch's stride.
   void (*round)(const float* rows, const Batch& batch);
   void (*score)(const Batch& batch, const Panels& panels, float* scores);
-  Shortlist (*shortlist)(const float* scores, u32 count, const Tolerance& tolerance, float squared_length,
-                         u32* centres);
+  void (*shortlist)(const Batch& batch, const float* scores, u32 centres, const Tolerance& tolerance,
+                    Shortlists& out);
 };
 
 Loops widest_loops(u32 most_bits = 512);
