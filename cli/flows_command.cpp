@@ -10,12 +10,13 @@
 #include <utility>
 
 #include "core/sleep.hpp"
+#include "flow_scorer.hpp"
 #include "output.hpp"
 #include "process.hpp"
 #include "progress_bar.hpp"
 #include "report.hpp"
 #include "terminal.hpp"
-#include "wiremill/cluster.hpp"
+
 #include "wiremill/error.hpp"
 
 namespace wiremill::cli {
@@ -118,14 +119,15 @@ Exit run_flows(const FlowsArguments& arguments, const CommonOptions& common) {
   const std::vector<CaptureInput> inputs = inputs_of(arguments);
   output.protect(context, arguments.captures);
   output.protect(context, {arguments.labels, arguments.model});
-  const FlowOptions options = options_of(context, arguments);
+  FlowOptions options = options_of(context, arguments);
 
   std::optional<ClusterModel> model;
   if (!arguments.model.empty()) model = ClusterModel::load(arguments.model);
+  if (model) options.columns = FlowScorer::needed_columns(*model, options.columns);
 
   FlowReader reader(context, inputs, options);
-  std::optional<ClusterAssigner> clusters;
-  if (model) clusters.emplace(context, *model, reader.schema());
+  std::optional<FlowScorer> clusters;
+  if (model) clusters.emplace(context, *model, reader.schema(), arguments.options.columns);
   output.protect(context, reader.stats().input.paths);
   report.begin(reader.stats().device_note, reader.stats().input);
   std::optional<StopOnSignal> stopper;
@@ -137,13 +139,16 @@ Exit run_flows(const FlowsArguments& arguments, const CommonOptions& common) {
     const ProgressBar bar([&] { return reader.progress(); }, !common.quiet && !output.streams_to_terminal());
     const std::jthread watcher = live ? watch_drops(reader) : std::jthread();
     while (const std::optional<Table> batch = reader.next())
-      sink->write(clusters ? clusters->assign(*batch, reader) : *batch);
+      sink->write(clusters ? clusters->score(*batch, reader) : *batch);
   }
   sink->finish();
 
   const FlowStats& stats = reader.stats();
   const double seconds = report.seconds();
   if (stats.labels && !common.quiet) report_labels(*stats.labels, stats.label_counts);
+  if (clusters && clusters->rows_with_undefined() != 0 && !common.quiet)
+    say(fmt::format("in {}, an undefined feature counts as its mean",
+                    counted(clusters->rows_with_undefined(), "flow")));
   return report.end(stats.input, to_json(stats, seconds), summary(stats, seconds));
 }
 

@@ -57,7 +57,8 @@ struct ClusterSummary {
   };
 
   std::uint64_t rows = 0;
-  /// In the original units, over the rows where the feature is defined; NaN if there is none.
+  /// The mean of its rows where the feature is defined, taken back to the original units; NaN if there is
+  /// none.
   std::vector<double> centre;
   /// The features that set it apart most.
   std::vector<Trait> traits;
@@ -140,6 +141,9 @@ class ClusterAssigner {
 
   /// `source` has just given the batch, and says where a bad cell is. Throws FormatError or DeviceError.
   Table assign(const Table& batch, const TableSource& source);
+
+  /// So far: the rows in which a feature's mean stood in for it.
+  [[nodiscard]] std::uint64_t rows_with_undefined() const;
 
  private:
   std::unique_ptr<cluster::Assigner> assigner_;

@@ -36,7 +36,7 @@ def weights_of(sample_weight: Any, rows: int) -> Any:
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
-    """Lloyd's k-means on the GPU or on all cores, in place of sklearn.cluster.KMeans.
+    """Lloyd's k-means on the GPU or on all cores, with the main parameters of sklearn.cluster.KMeans.
 
     X may also be an array in GPU memory, which is used where it lies. Results are NumPy arrays, and are the
     same on every device. Labels are those of float64 arithmetic, also for float32 data.

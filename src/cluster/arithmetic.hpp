@@ -59,41 +59,38 @@ WIREMILL_HD_INLINE Fixed to_fixed(double value, double fraction_unit) {
 
 /// Of the values of one column that are not NaN.
 struct Moments {
-  double weight = 0;
+  double count = 0;
   /// The sums are of differences from this, which keeps their precision far from zero.
   double first = 0;
   double sum = 0;
   double squares = 0;
   double least = std::numeric_limits<double>::infinity();
   double greatest = -std::numeric_limits<double>::infinity();
-  double nans = 0;
 
-  WIREMILL_HD_INLINE void add(double value, double value_weight) {
+  WIREMILL_HD_INLINE void add(double value) {
     const bool is_nan = value != value;  // NOLINT(misc-redundant-expression)
-    first = weight == 0 && !is_nan ? value : first;
+    first = count == 0 && !is_nan ? value : first;
     const double difference = is_nan ? 0 : value - first;
-    weight += is_nan ? 0 : value_weight;
-    sum += value_weight * difference;
-    squares += value_weight * difference * difference;
+    count += is_nan ? 0 : 1;
+    sum += difference;
+    squares += difference * difference;
     least = smaller(least, value);
     greatest = larger(greatest, value);
-    nans += is_nan ? 1 : 0;
   }
 
   void add(const Moments& other) {
-    if (weight == 0) first = other.first;
-    const double shift = other.weight == 0 ? 0 : other.first - first;
-    squares += other.squares + shift * (2 * other.sum + shift * other.weight);
-    sum += other.sum + shift * other.weight;
-    weight += other.weight;
+    if (count == 0) first = other.first;
+    const double shift = other.count == 0 ? 0 : other.first - first;
+    squares += other.squares + shift * (2 * other.sum + shift * other.count);
+    sum += other.sum + shift * other.count;
+    count += other.count;
     least = smaller(least, other.least);
     greatest = larger(greatest, other.greatest);
-    nans += other.nans;
   }
 
-  [[nodiscard]] double mean() const { return weight == 0 ? 0 : first + sum / weight; }
+  [[nodiscard]] double mean() const { return count == 0 ? 0 : first + sum / count; }
   [[nodiscard]] double variance() const {
-    return weight == 0 ? 0 : larger(0.0, (squares - sum * (sum / weight)) / weight);
+    return count == 0 ? 0 : larger(0.0, (squares - sum * (sum / count)) / count);
   }
 };
 

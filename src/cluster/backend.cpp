@@ -9,28 +9,27 @@ namespace {
 
 /// Moments field by field, so that vector instructions take several columns at once.
 template <class T>
-void survey_block(const Dataset& data, const T* rows, std::size_t first, std::size_t count, Moments* out) {
+void survey_block(const Dataset& data, const T* rows, std::size_t count, Moments* out) {
   constexpr std::size_t run = 128;
   for (std::size_t left = 0; left < data.columns; left += run) {
-    const std::size_t width = smaller<std::size_t>(run, data.columns - left);
-    std::array<std::array<double, run>, 7> fields;
+    const auto width = smaller<std::size_t>(run, data.columns - left);
+    std::array<std::array<double, run>, 6> fields;
     const auto get = [&](std::size_t at) {
       // NOLINTNEXTLINE(modernize-use-designated-initializers)
-      return Moments{fields[0][at], fields[1][at], fields[2][at], fields[3][at],
-                     fields[4][at], fields[5][at], fields[6][at]};
+      return Moments{fields[0][at], fields[1][at], fields[2][at],
+                     fields[3][at], fields[4][at], fields[5][at]};
     };
     const auto put = [&](std::size_t at, const Moments& moments) {
-      std::tie(fields[0][at], fields[1][at], fields[2][at], fields[3][at], fields[4][at], fields[5][at],
-               fields[6][at]) = std::tuple(moments.weight, moments.first, moments.sum, moments.squares,
-                                           moments.least, moments.greatest, moments.nans);
+      std::tie(fields[0][at], fields[1][at], fields[2][at], fields[3][at], fields[4][at], fields[5][at]) =
+          std::tuple(moments.count, moments.first, moments.sum, moments.squares, moments.least,
+                     moments.greatest);
     };
     for (std::size_t at = 0; at < width; ++at) put(at, {});
     for (std::size_t row = 0; row < count; ++row) {
-      const double weight = data.weight(first + row);
       const T* const values = rows + row * data.columns + left;
       for (std::size_t at = 0; at < width; ++at) {
         Moments moments = get(at);
-        moments.add(values[at], weight);
+        moments.add(values[at]);
         put(at, moments);
       }
     }
@@ -45,9 +44,8 @@ std::vector<Moments> survey_on_host(const Job& job) {
   std::vector<Moments> moments(data.blocks.size() * data.columns);
   for_each_block(job.resources.pool, job.stop, data,
                  [&](const auto* rows, std::size_t first, std::size_t count, unsigned) {
-                   with_widest_vectors([&] {
-                     survey_block(data, rows, first, count, &moments[first / block_rows * data.columns]);
-                   });
+                   with_widest_vectors(
+                       [&] { survey_block(data, rows, count, &moments[first / block_rows * data.columns]); });
                  });
   return moments;
 }

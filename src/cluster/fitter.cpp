@@ -36,6 +36,12 @@ std::unique_ptr<Backend> choose_backend(const Context& context, const Job& job, 
   return make_cpu_backend(job);
 }
 
+std::vector<u64> spread_rows(std::size_t all) {
+  std::vector<u64> rows(smaller<std::size_t>(all, 64));
+  for (std::size_t index = 0; index < rows.size(); ++index) rows[index] = index * all / rows.size();
+  return rows;
+}
+
 /// The rows with weight that are not on their centres, the farthest first.
 std::vector<u64> farthest_rows(const Dataset& data, std::span<const double> distances, std::size_t most) {
   const auto is_farther = [&](u64 a, u64 b) {
@@ -57,15 +63,12 @@ std::vector<u64> farthest_rows(const Dataset& data, std::span<const double> dist
 
 }  // namespace
 
-void check_options(const KMeansOptions& options, std::size_t rows, std::size_t columns) {
+void check_options(const KMeansOptions& options, std::size_t columns) {
   if (options.clusters == 0 || options.clusters > max_clusters)
     throw UsageError(fmt::format("there can be 1 to {} clusters, not {}", max_clusters, options.clusters));
   if (options.starts == 0 || options.max_iterations == 0 || !(options.tolerance >= 0))
     throw UsageError("a fit needs at least one start and one iteration, and a tolerance of 0 or more");
-  if (rows < options.clusters)
-    throw UsageError(
-        fmt::format("{} clusters need as many distinct rows, and the data has no more than n_samples={}",
-                    options.clusters, rows));
+
   const Centres& start = options.start;
   if (!start.values.empty() &&
       (start.columns != columns || start.values.size() != options.clusters * columns))
@@ -94,7 +97,7 @@ double weighted_sum(const Job& job, std::span<const double> values) {
 Fitter::Fitter(const Context& context, const Dataset& data, double products, const std::stop_token& stop)
     : job_{.resources = context.resources(), .data = data, .stop = stop},
       backend_(choose_backend(context, job_, products, device_, device_note_)),
-      frame_(data, combined(backend_->survey(), data.columns)) {}
+      frame_(data, combined(backend_->survey(), data.columns), backend_->rows_at(spread_rows(data.rows))) {}
 
 Assignment Fitter::measure() {
   Assignment found{.labels = per_row<i32>(job_.resources, job_.data.rows),
@@ -153,6 +156,7 @@ KMeansResult Fitter::iterate(Centres centres, const KMeansOptions& options) {
       result.iterations = smaller(result.iterations + 1, options.max_iterations);
   }
   static_cast<Assignment&>(result) = measure();
+  frame_.require_resolution(result.inertia);
   result.centres = std::move(centres);
   return result;
 }

@@ -19,6 +19,7 @@ class Fitter {
 
   [[nodiscard]] const Job& job() const { return job_; }
   [[nodiscard]] Centres rows_at(std::span<const u64> rows) const { return backend_->rows_at(rows); }
+  [[nodiscard]] double total_weight() const { return frame_.total_weight; }
   [[nodiscard]] Device device() const { return device_; }
   [[nodiscard]] const std::string& device_note() const { return device_note_; }
 
@@ -37,7 +38,7 @@ class Fitter {
 };
 
 /// Throws UsageError.
-void check_options(const KMeansOptions& options, std::size_t rows, std::size_t columns);
+void check_options(const KMeansOptions& options, std::size_t columns);
 
 /// What a fit should pass as `products`.
 double products_of(const KMeansOptions& options);

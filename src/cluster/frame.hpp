@@ -13,8 +13,11 @@ namespace wiremill::cluster {
 using Sums = std::vector<i64>;
 
 struct Frame {
-  /// Throws UsageError if a value or a weight cannot be clustered.
-  Frame(const Dataset& data, std::span<const Moments> columns);
+  /// `sample` has some of the rows. Throws UsageError if a value or a weight cannot be clustered.
+  Frame(const Dataset& data, std::span<const Moments> columns, const Centres& sample);
+
+  /// Throws UsageError if a few huge values have left too few bits for centres with this inertia.
+  void require_resolution(double inertia) const;
 
   /// For the scores: what brings the data and these centres within scaled_extent of the origin. The means of
   /// rows then are within it too.
@@ -36,7 +39,7 @@ struct Frame {
       from[column] -= fixed.whole;
       from[columns + 1 + column] -= fixed.fraction;
     };
-#pragma GCC ivdep
+    WIREMILL_INDEPENDENT
     for (std::size_t column = 0; column < columns; ++column) move(column, row[column]);
     move(columns, 1);
   }
@@ -47,13 +50,15 @@ struct Frame {
            units[column];
   }
 
-  /// The mean, as the data's type holds it.
+  /// Amid most rows, whatever the outliers, as the data's type holds it.
   std::vector<double> origin;
   double extent = 0;
   double mean_variance = 0;
   /// Powers of two that turn each column's weighted values, and then the weights, into fixed point.
   std::vector<double> units;
   double fraction_unit;
+  double total_weight;
+  double mean_weight;
 };
 
 /// Throws UsageError.

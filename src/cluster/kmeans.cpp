@@ -42,7 +42,10 @@ void check_centres(const Matrix& data, const Centres& centres) {
 
 KMeansResult kmeans(const Context& context, const Matrix& data, const KMeansOptions& options,
                     std::span<const double> weights, const std::stop_token& cancel) {
-  check_options(options, data.rows, data.columns);
+  check_options(options, data.columns);
+  if (data.rows < options.clusters)
+    throw UsageError(fmt::format("{} clusters need as many rows, and there are only n_samples={}",
+                                 options.clusters, data.rows));
   const Rows rows(context, data, weights);
   Fitter fitter(context, rows.data, products_of(options), cancel);
   try {

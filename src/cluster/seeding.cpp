@@ -45,10 +45,7 @@ class Rounds {
   void add(std::size_t count) {
     const Dataset& data = job_.data;
     const bool is_first = size() == 0;
-    const double total = !is_first ? nearest_.inertia
-                         : data.weights.empty()
-                             ? static_cast<double>(data.rows)
-                             : std::accumulate(data.weights.begin(), data.weights.end(), 0.0);
+    const double total = is_first ? fitter_.total_weight() : nearest_.inertia;
     ++round_;
     std::vector<std::vector<u64>> drawn(divide_up(data.rows, run_rows));
     for_each_row([&](u64 row) {

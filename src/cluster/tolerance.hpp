@@ -8,7 +8,7 @@
 
 namespace wiremill::cluster {
 
-/// Rows and centres are moved to the data's mean, and scaled so that no coordinate exceeds this.
+/// Rows and centres are moved to an origin amid the data, and scaled so that no coordinate exceeds this.
 inline constexpr double scaled_extent = 1 << 14;
 
 struct Tolerance {
@@ -32,10 +32,5 @@ struct Tolerance {
     return best + 2 * error_at(best, squared_length);
   }
 };
-
-/// Half the smallest float16 in every column. Nothing smaller matters to the CPU either.
-inline float absolute_tolerance(std::size_t columns) {
-  return 0x1p-25F * std::sqrt(static_cast<float>(columns));
-}
 
 }  // namespace wiremill::cluster

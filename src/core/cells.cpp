@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <ranges>
 #include <vector>
 
 #include "core/record_reader.hpp"
@@ -274,6 +275,12 @@ CellKind kind_of_cell(std::string_view cell) {
   } catch (const FormatError&) {
     return CellKind::other;
   }
+}
+
+bool has_a_number(const Column& text, std::size_t rows) {
+  return std::ranges::any_of(std::views::iota(std::size_t{0}, rows), [&](std::size_t row) {
+    return text.has_value(row) && is_number_text(text.text_at(row)) && !is_address_text(text.text_at(row));
+  });
 }
 
 CellKind kind_of_cells(const Column& text, std::size_t rows) {

@@ -25,6 +25,8 @@ CellKind kind_of_cell(std::string_view cell);
 /// What most of the first cells that are not empty hold.
 CellKind kind_of_cells(const Column& text, std::size_t rows);
 
+bool has_a_number(const Column& text, std::size_t rows);
+
 /// The message quotes the cell and gives the reason, as in "'12 ms' is no number".
 class BadCell : public FormatError {
  public:

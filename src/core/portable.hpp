@@ -14,6 +14,13 @@
 // For the per-packet path, where a call would force a struct out of registers.
 #define WIREMILL_HD_INLINE WIREMILL_HD inline __attribute__((always_inline))
 
+// Before a loop whose stores touch nothing that it loads in another turn, so that it can use vectors.
+#ifdef __clang__
+#define WIREMILL_INDEPENDENT
+#else
+#define WIREMILL_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 namespace wiremill {
 
 using u8 = std::uint8_t;

@@ -66,7 +66,7 @@ struct Job {
     if (part.count == 0) return part;
     const auto width = static_cast<std::ptrdiff_t>(width_of(part.type));
     const std::ptrdiff_t reach = static_cast<std::ptrdiff_t>(part.count - 1) * part.stride * width;
-    const std::ptrdiff_t lowest = smaller<std::ptrdiff_t>(reach, 0);
+    const auto lowest = smaller<std::ptrdiff_t>(reach, 0);
     copies.push_back(copy_to(Device::cpu, context.resources(),
                              static_cast<const std::byte*>(part.column.values) + lowest,
                              std::abs(reach) + width));

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include <cmath>
 
 #include "core/text.hpp"
 #include "wiremill/error.hpp"
@@ -40,7 +41,8 @@ Quantile::Quantile(std::string_view decimal) {
   };
   const std::string text = lower_case(trimmed(decimal));
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value_);
-  if (error != std::errc() || end != text.data() + text.size() || !(value_ >= 0 && value_ <= 1))
+  if (error != std::errc() || end != text.data() + text.size() || std::isnan(value_) || value_ < 0 ||
+      value_ > 1)
     throw refuse();
   value_ += 0.0;  // Drops the sign of a zero.
   if (value_ == 0) return;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 
 #include "wiremill/error.hpp"
 
@@ -58,7 +59,7 @@ double relative_error_at(int scale) {
     // Six digits, rounded up, cover the rounding of an estimate and of a 64-bit integer to a double.
     std::array<double, max_scale - min_scale + 1> all{};
     for (int each = min_scale; each <= max_scale; ++each)
-      all[each - min_scale] = std::ceil(1e6 * std::tanh(std::ldexp(std::log(2.0), -each - 1))) / 1e6;
+      all[each - min_scale] = std::ceil(1e6 * std::tanh(std::ldexp(std::numbers::ln2, -each - 1))) / 1e6;
     return all;
   }();
   return bounds.at(scale - min_scale);

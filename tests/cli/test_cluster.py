@@ -79,6 +79,23 @@ def test_a_column_that_starts_empty_is_judged_by_its_later_cells(cluster):
     assert cluster.rows_and_stats("t.csv", "-k", "2", "-o", "c.arrow")[1]["features"] == ["x", "rare"]
 
 
+def test_other_tools_ports_addresses_and_times_are_no_features(cluster):
+    skipped = ["id.orig_p", "tcp.srcport", "srcaddr", "Port(src)", "start", "frame.time_epoch", "L7_PROTO"]
+    skipped += [
+        "flowStartMilliseconds",
+        "first_packet_time",
+        "__index_level_0__",
+        "Flow ID",
+        "src2dst_first_seen_ms",
+    ]
+    kept = ["bytes_per_port", "response_time", "support", "ip_bytes"]
+    columns = {name: [1, 2, 3] for name in skipped + kept} | {"orig_bytes": ["-", "-", "5"]}
+    done = cluster.run(save(cluster, columns), "-k", "2-5", "--stats=s.json")
+    assert json.loads((cluster.folder / "s.json").read_text())["features"] == kept
+    assert "'orig_bytes' is no feature" in done.stderr
+    assert "4 clusters need as many distinct rows" in done.stderr
+
+
 def test_weights_pull_the_centre(cluster):
     (cluster.folder / "t.csv").write_text("x,w\n0,3\n4,1\n")
     _, stats = cluster.rows_and_stats("t.csv", "-k", "1", "--scale=none", "--weights=w")
@@ -110,6 +127,8 @@ def test_a_saved_model_gives_flows_the_same_clusters(cluster, flows, sample, dev
     assert flows.rows_and_stats(sample, "--model", "m.json", "--device", device)[0] == fitted
     again = wiremill.cluster(wiremill.FlowReader(sample), model=cluster.folder / "m.json")
     assert again["distance"].to_pylist() == [float(row["distance"]) for row in fitted]
+    few, _ = flows.rows_and_stats(sample, "--model=m.json", "--columns=distance,src_ip")
+    assert few == [{name: row[name] for name in ("distance", "src_ip", "cluster")} for row in fitted]
     assert "other columns" in flows.run(sample, "--model=m.json", "--layout=nfstream", status=2).stderr
 
 

@@ -127,6 +127,9 @@ TEST_P(KMeans, AnOutlierCostsTheOthersNoPrecision) {
   for (int repeat = 0; repeat < 3000; ++repeat) values.insert(values.end(), {0.001, 0.002, 0.008, 0.009});
   EXPECT_THAT(kmeans(context, matrix_of(values, 1), {.clusters = 3}).centres.values,
               UnorderedElementsAre(1e12, DoubleNear(0.0015, 1e-15), DoubleNear(0.0085, 1e-15)));
+  values[0] = 3e38;
+  EXPECT_THAT([&] { kmeans(context, matrix_of(values, 1), {.clusters = 3, .max_iterations = 5}); },
+              ThrowsMessage<UsageError>(HasSubstr("too far beyond the others")));
 }
 
 TEST_P(KMeans, ASeedGivesOneResultOnAnyDeviceAndInAnyMemory) {
@@ -179,8 +182,8 @@ TEST(Scores, EveryInstructionSetFindsTheNearest) {
     const Centres centres = first_rows(values, shape);
     const std::vector<i32> expected = nearest_by_measuring(values, centres);
     std::vector<Moments> columns(shape.columns);
-    for (std::size_t at = 0; at < values.size(); ++at) columns[at % shape.columns].add(values[at], 1);
-    const Frame frame(Dataset(matrix_of(values, shape.columns)), columns);
+    for (std::size_t at = 0; at < values.size(); ++at) columns[at % shape.columns].add(values[at]);
+    const Frame frame(Dataset(matrix_of(values, shape.columns)), columns, centres);
     for (const u32 bits : {0, 256, 512}) {
       const cpu::Targets targets(cpu::widest_loops(bits), frame, frame.scale_for(centres), centres);
       cpu::Searcher searcher(targets);

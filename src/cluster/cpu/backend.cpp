@@ -101,7 +101,7 @@ class CpuBackend final : public Backend {
     }
 
     for (std::size_t done = 0; done < doubts; done += batch_rows) {
-      const std::size_t size = smaller<std::size_t>(batch_rows, doubts - done);
+      const auto size = smaller<std::size_t>(batch_rows, doubts - done);
       std::array<const T*, batch_rows> chosen;
       std::array<const T*, batch_rows> coming;
       for (std::size_t at = 0; at < size; ++at) {

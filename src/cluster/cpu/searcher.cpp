@@ -10,7 +10,7 @@ namespace {
 
 template <class T>
 void scale_row(const T* row, const T* origin, T scale, std::size_t columns, float* out) {
-#pragma GCC ivdep
+  WIREMILL_INDEPENDENT
   for (std::size_t column = 0; column < columns; ++column)
     out[column] = static_cast<float>((row[column] - origin[column]) * scale);
 }
@@ -71,9 +71,8 @@ Targets::Targets(const Loops& loops, const Frame& frame, double scale, Centres g
       pairs(padded_centres * divide_up(centres.columns, 2)),
       units(padded_centres),
       squared_lengths(padded_centres),
-      tolerance{.relative = relative_tolerance(centres.columns),
-                .absolute = absolute_tolerance(centres.columns),
-                .longest = 0} {
+      tolerance{
+          .relative = relative_tolerance(centres.columns), .absolute = absolute_tolerance, .longest = 0} {
   const std::size_t column_pairs = divide_up(centres.columns, 2);
   std::fill_n(squared_lengths.get(), padded_centres, std::numeric_limits<float>::infinity());
   Staging staging(1, centres.columns);
@@ -141,7 +140,7 @@ void Searcher::search(const Targets& targets, std::span<const T* const> rows, co
     const Tolerance tolerance = targets.tolerance;
     const float* const lengths = batch.squared_lengths;
     Nearest* const nearest = out;
-#pragma GCC ivdep
+    WIREMILL_INDEPENDENT
     for (std::size_t row = 0; row < count; ++row) {
       // The factors cover the rounding of the row's own length, and of this arithmetic.
       const float length = lengths[row];

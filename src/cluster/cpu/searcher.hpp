@@ -40,7 +40,7 @@ struct Staging {
 
 /// What all threads share in one step.
 struct Targets {
-  Targets(const Loops& loops, const Frame& frame, double scale, Centres centres);
+  Targets(const Loops& loops, const Frame& frame, double scale, Centres given);
 
   Loops loops;
   const Frame& frame;

@@ -139,7 +139,7 @@ void shortlist(const Batch& given, const float* scores, u32 centres, const Toler
       least = hn::Min(least, hn::LoadU(floats, scores + at));
     out.best[row] = hn::GetLane(hn::MinOfLanes(floats, least));
   }
-#pragma GCC ivdep
+  WIREMILL_INDEPENDENT
   for (std::size_t row = 0; row < batch.rows; ++row)
     out.threshold[row] = tolerance.threshold(out.best[row], batch.squared_lengths[row]);
   for (std::size_t row = 0; row < batch.rows; ++row) {

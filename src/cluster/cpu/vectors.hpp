@@ -16,6 +16,9 @@ inline float relative_tolerance(std::size_t columns) {
   return 1.01F * std::sqrt(static_cast<float>(columns)) / rounded_length + 0x1p-20F;
 }
 
+/// Shorter rows than 2^-30 are stretched less.
+inline constexpr float absolute_tolerance = 0x1p-36F;
+
 /// Rows are scored in multiples of this, and padded with zeros to multiples of column_multiple.
 inline constexpr u32 tile_rows = 6;
 inline constexpr u32 column_multiple = 16;

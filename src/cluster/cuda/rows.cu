@@ -16,7 +16,7 @@ __global__ void add_up(const i64* copies, u32 count, std::size_t size, i64* sums
 
 template <class T>
 __global__ void measure_rows(Window window, const double* centres, double* squared_distances) {
-  const std::size_t row = smaller<std::size_t>(cuda::thread_index() / strands, window.rows - 1);
+  const auto row = smaller<std::size_t>(cuda::thread_index() / strands, window.rows - 1);
   const double distance =
       shared_squared_distance(static_cast<const T*>(window.data) + row * window.columns,
                               centres + std::size_t{window.columns} * window.labels[row], window.columns);
@@ -28,7 +28,7 @@ __global__ void survey_blocks(Window window, Moments* out) {
   const std::size_t first = cuda::thread_index() / window.columns * block_rows;
   if (first >= window.rows) return;
   const T* const column = static_cast<const T*>(window.data) + cuda::thread_index() % window.columns;
-  const std::size_t end = smaller<std::size_t>(first + block_rows, window.rows);
+  const auto end = smaller<std::size_t>(first + block_rows, window.rows);
   // Loading several at once hides the wait for memory behind fewer threads.
   constexpr u32 loads = 8;
   Moments moments;
@@ -38,7 +38,7 @@ __global__ void survey_blocks(Window window, Moments* out) {
     for (u32 at = 0; at < loads; ++at) values[at] = column[smaller(row + at, end - 1) * window.columns];
 #pragma unroll
     for (u32 at = 0; at < loads; ++at) {
-      if (row + at < end) moments.add(values[at], window.weights != nullptr ? window.weights[row + at] : 1);
+      if (row + at < end) moments.add(values[at]);
     }
   }
   out[cuda::thread_index()] = moments;

@@ -21,10 +21,11 @@ __device__ inline u32 own_centre(u32 index) {
   return 2 * (cuda::lane_index() % 4) + index % 2 + 8 * (index / 2);
 }
 
-/// The splits and the product of their low parts lose 2^-20, and so may each addition of a slab.
+/// The splits and the product of their low parts lose 2^-20, and so may each addition of a slab. Each column
+/// may also lose half the smallest float16.
 inline Tolerance tolerance_for(const Targets& targets) {
   return {.relative = 0x1p-20F * static_cast<float>(2 + targets.slabs),
-          .absolute = absolute_tolerance(targets.columns),
+          .absolute = 0x1p-25F * std::sqrt(static_cast<float>(targets.columns)),
           .longest = std::numeric_limits<float>::infinity()};
 }
 
@@ -33,14 +34,17 @@ __device__ inline uint4 split(const float (&values)[lane_columns]) {
   const auto halves = [](float first, float second, u32& high, u32& low) {
     const __half2 rounded = __floats2half2_rn(first, second);
     const __half2 rest = __floats2half2_rn(first - __low2float(rounded), second - __high2float(rounded));
-    memcpy(&high, &rounded, sizeof high);
-    memcpy(&low, &rest, sizeof low);
+    high = reinterpret_cast<const u32&>(rounded);
+    low = reinterpret_cast<const u32&>(rest);
   };
   uint4 parts;
   halves(values[0], values[1], parts.x, parts.z);
   halves(values[2], values[3], parts.y, parts.w);
   return parts;
 }
+
+__device__ inline uint2 high_of(uint4 parts) { return {.x = parts.x, .y = parts.y}; }
+__device__ inline uint2 low_of(uint4 parts) { return {.x = parts.z, .y = parts.w}; }
 
 /// Adds the products of 16 rows and 8 centres in one slab.
 __device__ inline void multiply(float (&sums)[4], uint2 upper_row, uint2 lower_row, uint2 centre) {
@@ -99,9 +103,9 @@ class Scorer {
         for (u32 half = 0; half < 2; ++half) {
           const uint4 upper = parts_[step / 2][2 * half];
           const uint4 lower = parts_[step / 2][2 * half + 1];
-          multiply(small[half][step % 2], {upper.z, upper.w}, {lower.z, lower.w}, {centre.x, centre.y});
-          multiply(large[half][step % 2], {upper.x, upper.y}, {lower.x, lower.y}, {centre.x, centre.y});
-          multiply(small[half][step % 2], {upper.x, upper.y}, {lower.x, lower.y}, {centre.z, centre.w});
+          multiply(small[half][step % 2], low_of(upper), low_of(lower), high_of(centre));
+          multiply(large[half][step % 2], high_of(upper), high_of(lower), high_of(centre));
+          multiply(small[half][step % 2], high_of(upper), high_of(lower), low_of(centre));
         }
       }
     }

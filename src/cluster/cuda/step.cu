@@ -138,6 +138,51 @@ __global__ void __launch_bounds__(block_threads, Slabs <= 5 ? 3 : 2)
   count_changes(ledger, changes);
 }
 
+/// For all lanes. Each gets a bit for every centre of a group whose score for its own row is up to the
+/// threshold.
+__device__ u32 list_close(const float (&scores)[lane_rows][lane_centres],
+                          const float (&thresholds)[lane_rows]) {
+  u32 listed = 0;
+#pragma unroll
+  for (u32 index = 0; index < lane_rows; ++index) {
+    u32 bits = 0;
+#pragma unroll
+    for (u32 centre = 0; centre < lane_centres; ++centre)
+      bits |= scores[index][centre] <= thresholds[index] ? 1U << own_centre(centre) : 0;
+    bits |= __shfl_xor_sync(all_lanes, bits, 1);
+    bits |= __shfl_xor_sync(all_lanes, bits, 2);
+    bits = __shfl_sync(all_lanes, bits, lane_index() % 8 * 4);
+    if (lane_index() / 8 == index) listed = bits;
+  }
+  return listed;
+}
+
+struct Nearest {
+  double distance = std::numeric_limits<double>::infinity();
+  i32 label = no_label;
+
+  /// For all lanes. Each run of them measures one listed centre for one of its rows at a time.
+  template <class T>
+  __device__ void measure(const Window& window, const Targets& targets, u32 own_row, u32 first_centre,
+                          u32 listed) {
+    const auto lowest = [](u32 bits) { return larger(__ffs(static_cast<int>(bits)) - 1, 0); };
+    const u32 run = lane_index() - lane_index() % strands;
+    while (const u32 waiting = __ballot_sync(all_lanes, listed != 0)) {
+      const u32 own = waiting >> run & ((1U << strands) - 1);
+      const u32 served = run + lowest(own);
+      const std::size_t centre = first_centre + lowest(__shfl_sync(all_lanes, listed, served));
+      const std::size_t row = __shfl_sync(all_lanes, own_row, served);
+      const double found =
+          shared_squared_distance(static_cast<const T*>(window.data) + row * window.columns,
+                                  targets.centres + centre * window.columns, own != 0 ? window.columns : 0);
+      if (lane_index() != served || own == 0) continue;
+      listed &= listed - 1;
+      label = found < distance ? static_cast<i32>(centre) : label;
+      distance = smaller(distance, found);
+    }
+  }
+};
+
 template <class T, u32 Slabs>
 __global__ void __launch_bounds__(block_threads)
     settle(const __grid_constant__ Window window, const __grid_constant__ Targets targets, Ledger ledger) {
@@ -150,43 +195,14 @@ __global__ void __launch_bounds__(block_threads)
 #pragma unroll
     for (u32 index = 0; index < lane_rows; ++index)
       thresholds[index] = __shfl_sync(all_lanes, at < ties ? tie.threshold : -infinity, own_row(index));
-    double least = infinity;
-    i32 label = no_label;
+    Nearest nearest;
     for (u32 group = 0; group * group_centres < targets.count; ++group) {
       typename Scorer<T, Slabs>::Scores scores;
       scorer.score(group, scores);
-      // Each lane gathers a bit for each of the group's centres that may be the nearest to its row.
-      u32 listed = 0;
-#pragma unroll
-      for (u32 index = 0; index < lane_rows; ++index) {
-        u32 bits = 0;
-#pragma unroll
-        for (u32 centre = 0; centre < lane_centres; ++centre)
-          bits |= scores[index][centre] <= thresholds[index] ? 1U << own_centre(centre) : 0;
-        bits |= __shfl_xor_sync(all_lanes, bits, 1);
-        bits |= __shfl_xor_sync(all_lanes, bits, 2);
-        bits = __shfl_sync(all_lanes, bits, lane_index() % 8 * 4);
-        if (lane_index() / 8 == index) listed = bits;
-      }
-      // Each run of lanes measures one centre for one of its rows at a time.
-      while (const u32 waiting = __ballot_sync(all_lanes, listed != 0)) {
-        const u32 run = lane_index() - lane_index() % strands;
-        const u32 own = waiting >> run & ((1U << strands) - 1);
-        const u32 served = run + larger(__ffs(static_cast<int>(own)) - 1, 0);
-        const u32 centre = group * group_centres +
-                           larger(__ffs(static_cast<int>(__shfl_sync(all_lanes, listed, served))) - 1, 0);
-        const std::size_t row = __shfl_sync(all_lanes, tie.row, served);
-        const double distance = shared_squared_distance(
-            static_cast<const T*>(window.data) + row * window.columns,
-            targets.centres + std::size_t{centre} * window.columns, own != 0 ? window.columns : 0);
-        if (lane_index() != served || own == 0) continue;
-        listed &= listed - 1;
-        label = distance < least ? static_cast<i32>(centre) : label;
-        least = smaller(least, distance);
-      }
+      nearest.measure<T>(window, targets, tie.row, group * group_centres, list_close(scores, thresholds));
     }
-    changes +=
-        relabel<T>(window, targets, ledger, tie.row, label, at < ties ? window.labels[tie.row] : no_label);
+    changes += relabel<T>(window, targets, ledger, tie.row, nearest.label,
+                          at < ties ? window.labels[tie.row] : no_label);
   }
   count_changes(ledger, changes);
 }

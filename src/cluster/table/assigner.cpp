@@ -34,10 +34,12 @@ Schema clustered_schema(const Schema& input) {
   return schema;
 }
 
-Assigner::Assigner(Context context, ClusterModel model, const Schema& schema, std::string decimal)
+Assigner::Assigner(Context context, ClusterModel model, const Schema& schema, std::string decimal,
+                   std::string weights)
     : context_(std::move(context)),
       model_(std::move(model)),
       decimal_(std::move(decimal)),
+      weights_(std::move(weights)),
       places_(places_of(model_, schema)),
       schema_(std::make_shared<const Schema>(clustered_schema(schema))),
       rows_(model_.centres.size()),
@@ -69,7 +71,11 @@ Table Assigner::assign(const Rows& rows) {
                       .columns = width,
                       .row_stride = std::ssize(all)};
   const Assignment found = wiremill::assign(context_, matrix, model_.centres);
-  count(values, found);
+  std::vector<double> weights(table.rows(), 1);
+  if (!weights_.empty() && !weight_column_)
+    weight_column_.emplace(table, find_features(table.schema(), {weights_}), false, decimal_);
+  if (weight_column_) read_weights(*weight_column_, resources.pool, rows, weights);
+  count(values, weights, found);
 
   std::vector<Column> columns;
   for (std::size_t place = 0; place < table.schema().size(); ++place) {
@@ -82,7 +88,8 @@ Table Assigner::assign(const Rows& rows) {
           std::make_shared<std::pair<Table, Assignment>>(table, found)};
 }
 
-void Assigner::count(std::span<const double> values, const Assignment& found) {
+void Assigner::count(std::span<const double> values, std::span<const double> weights,
+                     const Assignment& found) {
   constexpr std::size_t run = 8;
   const std::size_t width = places_.size();
   device_ = found.device;
@@ -93,7 +100,8 @@ void Assigner::count(std::span<const double> values, const Assignment& found) {
         const double value = values[row * width + feature];
         Defined& defined = defined_[found.labels[row] * width + feature];
         defined.count += std::isnan(value) ? 0 : 1;
-        defined.sum += std::array{value, 0.0}[std::isnan(value) ? 1 : 0];
+        defined.weight += std::array{weights[row], 0.0}[std::isnan(value) ? 1 : 0];
+        defined.sum += std::array{weights[row] * value, 0.0}[std::isnan(value) ? 1 : 0];
       }
     }
   };
@@ -108,8 +116,8 @@ void Assigner::count(std::span<const double> values, const Assignment& found) {
     }
   };
   context_.resources().pool.for_each(1 + divide_up(width, run), [&](std::size_t task, unsigned) {
-    if (task == 0) return add_rows();
-    add_features((task - 1) * run);
+    if (task == 0) add_rows();
+    if (task != 0) add_features((task - 1) * run);
   });
 }
 
@@ -117,12 +125,11 @@ ClusterSummary Assigner::summary_of(std::size_t cluster) const {
   constexpr std::size_t most_traits = 3;
   ClusterSummary summary{.rows = rows_[cluster]};
   for (std::size_t feature = 0; feature < places_.size(); ++feature) {
-    const auto& [count, sum] = defined_[cluster * places_.size() + feature];
-    const double value = count == summary.rows ? unscaled(model_, feature, model_.centres[cluster][feature])
-                                               : sum / static_cast<double>(count);
+    const auto& [count, weight, sum] = defined_[cluster * places_.size() + feature];
+    const double value = sum / weight;
     summary.centre.push_back(in_original_units(model_.scale, value));
     // A feature that few of the rows have says little about the cluster.
-    if (2 * count >= summary.rows)
+    if (weight != 0 && 2 * count >= summary.rows)
       summary.traits.push_back(
           {.feature = feature,
            .deviations = (value - model_.features[feature].mean) / model_.features[feature].deviation});

@@ -9,8 +9,9 @@ namespace wiremill::cluster {
 /// Applies a model to batches, and keeps what their summary needs.
 class Assigner {
  public:
-  /// Throws UsageError.
-  Assigner(Context context, ClusterModel model, const Schema& schema, std::string decimal);
+  /// `weights` names a column for the summary's centres, or is empty. Throws UsageError.
+  Assigner(Context context, ClusterModel model, const Schema& schema, std::string decimal,
+           std::string weights = {});
 
   [[nodiscard]] const Schema& schema() const { return *schema_; }
   Table assign(const Rows& rows);
@@ -20,24 +21,28 @@ class Assigner {
 
   /// Of the latest batch, and over all.
   [[nodiscard]] Device device() const { return device_; }
+  [[nodiscard]] u64 rows_with_undefined() const { return rows_with_undefined_; }
   [[nodiscard]] double inertia() const { return inertia_; }
 
  private:
   /// One feature's defined values in one cluster.
   struct Defined {
     u64 count = 0;
+    double weight = 0;
     double sum = 0;
   };
 
-  void count(std::span<const double> values, const Assignment& found);
+  void count(std::span<const double> values, std::span<const double> weights, const Assignment& found);
   [[nodiscard]] ClusterSummary summary_of(std::size_t cluster) const;
 
   Context context_;
   ClusterModel model_;
   std::string decimal_;
+  std::string weights_;
   std::vector<std::size_t> places_;
   std::shared_ptr<const Schema> schema_;
   std::optional<FeatureReader> reader_;
+  std::optional<FeatureReader> weight_column_;
   Device device_ = Device::cpu;
   double inertia_ = 0;
   u64 rows_with_undefined_ = 0;

@@ -29,6 +29,7 @@ Engine::Engine(Context context, ClusterOptions options, std::unique_ptr<Input> i
   if (options_.save_model.empty()) return;
   protect_inputs(context_, options_.save_model, stats_.input.paths);
   model_file_.emplace(options_.save_model);
+  if (options_.model) save(*options_.model);
 }
 
 void Engine::fit() {
@@ -46,7 +47,10 @@ void Engine::fit() {
   }
   if (!trainer) throw UsageError("the input has no rows to cluster");
   stats_.input = input_->report();
-  assigner_ = std::make_unique<Assigner>(context_, trainer->fit(stats_), input_->schema(), options_.decimal);
+  const ClusterModel model = trainer->fit(stats_);
+  save(model);
+  assigner_ =
+      std::make_unique<Assigner>(context_, model, input_->schema(), options_.decimal, options_.weights);
   if (!kept_.empty()) return;
   reopened_ = reopen_();
   source_ = reopened_.get();
@@ -77,11 +81,14 @@ void Engine::finish() {
   }
   for (const ClusterTrial& trial : stats_.trials) {
     if (!trial.has_converged)
-      stats_.input.notes.push_back(
-          fmt::format("{} clusters were still moving after {} iterations", trial.clusters, trial.iterations));
+      stats_.input.notes.push_back(fmt::format("the fit for k = {} had not converged after {} iterations",
+                                               trial.clusters, trial.iterations));
   }
+}
+
+void Engine::save(const ClusterModel& model) {
   if (!model_file_) return;
-  model_file_->write(stats_.model.to_json());
+  model_file_->write(model.to_json());
   model_file_->commit();
 }
 

@@ -32,6 +32,7 @@ class Engine {
   void fit();
   std::optional<Table> next_assigned();
   void finish();
+  void save(const ClusterModel& model);
 
   Context context_;
   ClusterOptions options_;

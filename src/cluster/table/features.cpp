@@ -6,6 +6,7 @@
 #include <array>
 #include <cctype>
 #include <numbers>
+#include <regex>
 
 #include "core/column_names.hpp"
 #include "core/text.hpp"
@@ -17,28 +18,32 @@ namespace {
 constexpr std::size_t tile_rows = 256;
 constexpr double undefined = std::numeric_limits<double>::quiet_NaN();
 
-// Of names in lower case, with an underscore for all that is neither a letter nor a digit.
-constexpr std::array<std::string_view, 20> unmeasured_names{
-    "",          "unnamed_0", "index",   "time",     "ts",     "date",       "start_time",
-    "end_time",  "stime",     "ltime",   "sport",    "dport",  "ip_version", "icmp_type",
-    "icmp_code", "interface", "cluster", "distance", "dsport", "proto"};
-constexpr std::array<std::string_view, 11> unmeasured_endings{
-    "port", "ip", "addr", "address", "mac", "oui", "id", "label", "timestamp", "protocol", "vlan"};
-
-bool measures_something(std::string_view given) {
-  std::string name;
-  for (char previous = 0; const char character : trimmed(given)) {
+/// In lower case, with an underscore between its words.
+std::string in_words(std::string_view name) {
+  std::string words;
+  for (char previous = 0; const char character : name) {
     const auto is = [](int (*test)(int), char tested) { return test(static_cast<u8>(tested)) != 0; };
     const bool is_word = is(std::isalnum, character) || static_cast<u8>(character) >= 0x80;
-    if (!name.ends_with('_') && (!is_word || (is(std::islower, previous) && is(std::isupper, character))))
-      name += '_';
-    if (is_word) name += character;
+    const bool starts_word =
+        !is(std::isalnum, previous) || (is(std::islower, previous) && is(std::isupper, character));
+    if (is_word && starts_word && !words.empty()) words += '_';
+    if (is_word) words += character;
     previous = character;
   }
-  name = lower_case(name);
-  const std::string_view last_word = std::string_view(name).substr(name.rfind('_') + 1);
-  return std::ranges::count(unmeasured_names, name) == 0 &&
-         std::ranges::count(unmeasured_endings, last_word) == 0 && name.find("st_seen") == std::string::npos;
+  return lower_case(words);
+}
+
+bool measures_something(std::string_view name) {
+  static const std::regex unmeasured(
+      "|unnamed_0|index(_level_\\d+)?|cluster|distance|interface|ip_version|icmp_(type|code)|[sl]?time|ts|"
+      "date|start|end"
+      "|(.*_)?((s|d|ds|src|dst)?(port|addr|ip)|address|mac|oui|id|label|vlan|(orig|resp)_p)(_(src|dst))?"
+      "|(.*_)?(proto|protocol|epoch|timestamp|(first|last)_seen|flow_(start|end))(_.*)?"
+      "|(.*_)?(start|end|first|last)(_packet)?_time");
+  constexpr std::size_t longest_judged = 100;
+  const std::string words = in_words(name);
+  return words.size() > longest_judged || words.find("_per_") != std::string::npos ||
+         !std::regex_match(words, unmeasured);
 }
 
 /// sign(x) ln(1 + |x|) to the last few bits. The C library's has no vector form, and may differ between
@@ -55,6 +60,10 @@ inline double signed_logarithm(double value) {
 #pragma GCC unroll 11
   for (int odd = 21; odd > 0; odd -= 2) series = series * (ratio * ratio) + 2.0 / odd;
   return std::copysign(exponent * std::numbers::ln2 + ratio * series + (size - (sum - 1)) / sum, value);
+}
+
+std::string place_of_row(const Rows& rows, std::size_t row) {
+  return fmt::format("{}{}row {}", rows.file, rows.file.empty() ? "" : ": ", rows.source.row_number(row));
 }
 
 void copy_numbers(const Column& column, Type type, std::size_t first, std::span<double> out) {
@@ -80,7 +89,7 @@ std::vector<std::size_t> find_features(const Schema& schema, const std::vector<s
   return places;
 }
 
-std::vector<std::size_t> usual_features(const Table& first) {
+std::vector<std::size_t> usual_features(const Table& first, std::vector<std::string>& doubtful) {
   std::vector<std::size_t> places;
   for (std::size_t place = 0; place < first.schema().size(); ++place) {
     const Field& field = first.schema()[place];
@@ -89,7 +98,10 @@ std::vector<std::size_t> usual_features(const Table& first) {
                                  : is_number(field.type) && field.list_size == 0;
     // CICFlowMeter writes one column twice.
     const bool is_repeat = index_of(first.schema(), field.name) != place;
-    if (has_numbers && !is_repeat && measures_something(field.name)) places.push_back(place);
+    if (is_repeat || !measures_something(field.name)) continue;
+    if (has_numbers) places.push_back(place);
+    if (!has_numbers && field.type == Type::text && has_a_number(first.column(place), first.rows()))
+      doubtful.push_back(field.name);
   }
   return places;
 }
@@ -114,7 +126,10 @@ void FeatureReader::read_column(const Rows& rows, std::size_t feature, std::size
   const std::size_t place = places_[feature];
   const Field& field = rows.table.schema()[place];
   Column column = rows.table.column(place);
-  if (field.type != Type::text) return copy_numbers(column, field.type, first, out);
+  if (field.type != Type::text) {
+    copy_numbers(column, field.type, first, out);
+    return;
+  }
   column.offsets += first;
   if (column.validity != nullptr) column.validity += (column.first_bit + first) / 8;
   column.first_bit = (column.first_bit + first) % 8;
@@ -126,8 +141,8 @@ void FeatureReader::read_column(const Rows& rows, std::size_t feature, std::size
       trust_[feature] = Trust::lost;
       return;
     }
-    throw FormatError(fmt::format("{}{}row {}, column '{}': {}", rows.file, rows.file.empty() ? "" : ": ",
-                                  rows.source.row_number(first + cell.row), field.name, cell.what()));
+    throw FormatError(
+        fmt::format("{}, column '{}': {}", place_of_row(rows, first + cell.row), field.name, cell.what()));
   }
 }
 
@@ -153,6 +168,14 @@ void FeatureReader::read(ThreadPool& pool, const Rows& rows, std::size_t rows_be
   });
 }
 
+void read_weights(const FeatureReader& column, ThreadPool& pool, const Rows& rows,
+                  std::span<double> weights) {
+  column.read(pool, rows, 0, [&](std::size_t row) { return &weights[row]; });
+  const auto bad = std::ranges::find_if(weights, [](double weight) { return !(weight >= 0); });
+  if (bad != weights.end())
+    throw FormatError(place_of_row(rows, bad - weights.begin()) + ": the weight is missing or negative");
+}
+
 void scale_rows(const ClusterModel& model, std::span<const std::size_t> places, std::span<const double> rows,
                 std::size_t width, std::byte* out) {
   // A flow that is farther out than this is no more of an outlier for it, and a float still holds its square.
@@ -166,7 +189,7 @@ void scale_rows(const ClusterModel& model, std::span<const std::size_t> places, 
     with_widest_vectors([&] {
       for (std::size_t row = 0; row < rows.size() / width; ++row) {
         T* const scaled = reinterpret_cast<T*>(out) + row * count;
-#pragma GCC ivdep
+        WIREMILL_INDEPENDENT
         for (std::size_t at = 0; at < count; ++at) {
           const double given = rows[row * width + places[at]];
           const double value = std::isnan(given) ? means[at] : given;
@@ -178,12 +201,6 @@ void scale_rows(const ClusterModel& model, std::span<const std::size_t> places, 
       }
     });
   });
-}
-
-double unscaled(const ClusterModel& model, std::size_t feature, double scaled) {
-  return model.scale == Scale::none
-             ? scaled
-             : scaled * model.features[feature].deviation + model.features[feature].mean;
 }
 
 double in_original_units(Scale scale, double value) {

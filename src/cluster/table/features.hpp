@@ -16,8 +16,9 @@ namespace wiremill::cluster {
 /// Throws UsageError unless each name is that of a column of numbers or text.
 std::vector<std::size_t> find_features(const Schema& schema, const std::vector<std::string>& names);
 
-/// The columns that may measure something, by their names and the first batch's cells.
-std::vector<std::size_t> usual_features(const Table& first);
+/// The columns that may measure something, by their names and the first batch's cells. `doubtful` gets those
+/// that are left out for being text, but hold some numbers.
+std::vector<std::size_t> usual_features(const Table& first, std::vector<std::string>& doubtful);
 
 /// A batch, and where it came from.
 struct Rows {
@@ -53,6 +54,9 @@ class FeatureReader {
   mutable std::vector<std::atomic<Trust>> trust_;
 };
 
+/// Throws FormatError.
+void read_weights(const FeatureReader& column, ThreadPool& pool, const Rows& rows, std::span<double> weights);
+
 /// Scaled values need no more than a float.
 constexpr Type scaled_type(Scale scale) { return scale == Scale::none ? Type::float64 : Type::float32; }
 
@@ -60,8 +64,7 @@ constexpr Type scaled_type(Scale scale) { return scale == Scale::none ? Type::fl
 void scale_rows(const ClusterModel& model, std::span<const std::size_t> places, std::span<const double> rows,
                 std::size_t width, std::byte* out);
 
-/// A centre's coordinate as FeatureReader would give it, and such a value in the table's units.
-double unscaled(const ClusterModel& model, std::size_t feature, double scaled);
+/// Of a value as FeatureReader gives it.
 double in_original_units(Scale scale, double value);
 
 }  // namespace wiremill::cluster

@@ -24,6 +24,8 @@ ClusterAssigner::~ClusterAssigner() = default;
 
 const Schema& ClusterAssigner::schema() const { return assigner_->schema(); }
 
+std::uint64_t ClusterAssigner::rows_with_undefined() const { return assigner_->rows_with_undefined(); }
+
 Table ClusterAssigner::assign(const Table& batch, const TableSource& source) {
   return assigner_->assign({.table = batch, .source = source, .file = {}});
 }

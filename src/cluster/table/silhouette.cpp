@@ -13,8 +13,8 @@ Silhouette::Silhouette(const Fitter& fitter, u64 seed) {
   const std::size_t size = smaller(all, most_rows);
   for (std::size_t index = 0; index < size; ++index) {
     const std::size_t first = index * all / size;
-    rows_.push_back(first + static_cast<u64>(uniform(seed, 0, index) *
-                                             static_cast<double>((index + 1) * all / size - first)));
+    const std::size_t stretch = (index + 1) * all / size - first;
+    rows_.push_back(first + static_cast<u64>(uniform(seed, 0, index) * static_cast<double>(stretch)));
   }
   const Centres points = fitter.rows_at(rows_);
   distances_.resize(size * size);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "cluster/seeding.hpp"
 #include "cluster/table/silhouette.hpp"
 
 namespace wiremill::cluster {
@@ -31,8 +32,8 @@ Centres largest_first(const KMeansResult& result) {
 Trainer::Trainer(const Context& context, const ClusterOptions& options, const Table& first,
                  std::size_t memory_bytes, std::stop_token stop)
     : context_(context), options_(options), memory_bytes_(memory_bytes), stop_(std::move(stop)) {
-  std::vector<std::size_t> places =
-      options.columns.empty() ? usual_features(first) : find_features(first.schema(), options.columns);
+  std::vector<std::size_t> places = options.columns.empty() ? usual_features(first, doubtful_)
+                                                            : find_features(first.schema(), options.columns);
   if (!options.weights.empty()) {
     const std::vector<std::size_t> place = find_features(first.schema(), {options.weights});
     weight_column_.emplace(first, place, false, options.decimal);
@@ -43,12 +44,13 @@ Trainer::Trainer(const Context& context, const ClusterOptions& options, const Ta
     throw UsageError(fmt::format("there can be at most {} features, not {}", max_features, places.size()));
   for (const std::size_t place : places) names_.push_back(first.schema()[place].name);
   values_.columns = places.size();
-  features_.emplace(first, std::move(places), options.scale == Scale::log, options.decimal);
+  features_ =
+      std::make_unique<FeatureReader>(first, std::move(places), options.scale == Scale::log, options.decimal);
   if (options.columns.empty()) features_->doubt_empty_columns(first);
 }
 
 /// Moves a finished block to the file if it lies beyond the memory.
-void Trainer::keep(Dataset& data, std::size_t block) {
+void Trainer::keep(Dataset& data, std::size_t block) const {
   if ((block + 1) * block_rows * data.row_bytes() <= memory_bytes_) return;
   data.blocks[block] = {
       .offset = data.file->append({data.blocks[block].data, data.rows_in(block) * data.row_bytes()})};
@@ -61,13 +63,13 @@ void Trainer::add(const Rows& rows) {
     const Block block = resources.memory->allocate(block_rows * values_.row_bytes());
     values_.blocks.push_back({.data = block.get(), .storage = block});
   }
-  features_.value().read(resources.pool, rows, before, [&](std::size_t row) {
+  features_->read(resources.pool, rows, before, [&](std::size_t row) {
     return reinterpret_cast<double*>(values_.blocks[(before + row) / block_rows].storage.get()) +
            (before + row) % block_rows * values_.columns;
   });
   if (weight_column_) {
     weights_.resize(values_.rows);
-    weight_column_->read(resources.pool, rows, 0, [&](std::size_t row) { return &weights_[before + row]; });
+    read_weights(*weight_column_, resources.pool, rows, std::span(weights_).subspan(before));
   }
   if (!values_.file && values_.blocks.size() * block_rows * values_.row_bytes() > memory_bytes_)
     values_.file = std::make_shared<SpillFile>();
@@ -78,10 +80,15 @@ void Trainer::add(const Rows& rows) {
 std::vector<std::size_t> Trainer::choose_features(ClusterModel& model, ClusterStats& stats) {
   std::vector<Moments> columns = combined(
       survey_on_host({.resources = context_.resources(), .data = values_, .stop = stop_}), values_.columns);
-  const auto is_text = [&](std::size_t place) { return features_.value().holds_no_numbers(place); };
+  const auto is_text = [&](std::size_t place) { return features_->holds_no_numbers(place); };
   for (std::size_t place = 0; place < columns.size(); ++place) {
-    if (is_text(place)) columns[place] = {};
+    if (!is_text(place)) continue;
+    if (columns[place].count != 0) doubtful_.push_back(names_[place]);
+    columns[place] = {};
   }
+  for (const std::string& name : doubtful_)
+    stats.input.notes.push_back(
+        fmt::format("column '{}' is no feature, because only some of its cells are numbers", name));
   const auto varies = [](const Moments& column) { return column.least < column.greatest; };
   const bool drops = options_.columns.empty() && std::ranges::any_of(columns, varies);
   std::vector<std::size_t> places;
@@ -92,7 +99,7 @@ std::vector<std::size_t> Trainer::choose_features(ClusterModel& model, ClusterSt
       stats.constant_columns.push_back(names_[place]);
       continue;
     }
-    if (column.weight != 0)
+    if (column.count != 0)
       require_moderate(std::array{column.least, column.greatest}, ("column '" + names_[place] + "'").c_str());
     const double deviation = std::sqrt(column.variance());
     model.features.push_back(
@@ -128,7 +135,7 @@ ClusterModel Trainer::fit(ClusterStats& stats) {
   double products = 0;
   for (const std::size_t clusters : options_.clusters) {
     fit.clusters = clusters;
-    check_options(fit, values_.rows, values_.columns);
+    check_options(fit, values_.columns);
     products += products_of(fit);
   }
   ClusterModel model{.scale = options_.scale};
@@ -138,13 +145,32 @@ ClusterModel Trainer::fit(ClusterStats& stats) {
   Fitter fitter(context_, data, products, stop_);
   stats.device = fitter.device();
   stats.device_note = fitter.device_note();
+  model.centres = compare(fitter, stats);
+  return model;
+}
+
+/// Fits each number of clusters, and returns the best one's centres.
+Centres Trainer::compare(Fitter& fitter, ClusterStats& stats) const {
+  KMeansOptions fit = options_.fit;
+  fit.start = {};
+  Centres centres;
   std::optional<Silhouette> silhouette;
   if (options_.clusters.size() > 1) silhouette.emplace(fitter, fit.seed);
 
   std::optional<double> best;
   for (const std::size_t clusters : options_.clusters) {
     fit.clusters = clusters;
-    const KMeansResult result = fitter.fit(fit);
+    KMeansResult result;
+    try {
+      result = fitter.fit(fit);
+    } catch (const TooFewRows& error) {
+      const std::string reason =
+          fmt::format("{}{}{}", error.what(), weights_.empty() ? "" : " with a weight",
+                      options_.scale == Scale::none ? "" : " (by their scaled features)");
+      if (stats.trials.empty()) throw UsageError(reason);
+      stats.input.notes.push_back(reason);
+      break;
+    }
     stats.trials.push_back({.clusters = clusters,
                             .inertia = result.inertia,
                             .silhouette = silhouette ? silhouette->of(result.labels) : std::nullopt,
@@ -152,10 +178,10 @@ ClusterModel Trainer::fit(ClusterStats& stats) {
                             .has_converged = result.has_converged});
     if (stats.trials.size() > 1 && stats.trials.back().silhouette <= best) continue;
     best = stats.trials.back().silhouette;
-    model.centres = largest_first(result);
+    centres = largest_first(result);
     stats.inertia = result.inertia;
   }
-  return model;
+  return centres;
 }
 
 }  // namespace wiremill::cluster

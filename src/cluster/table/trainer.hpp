@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "cluster/backend.hpp"
+#include "cluster/fitter.hpp"
 #include "cluster/table/features.hpp"
 
 namespace wiremill::cluster {
@@ -21,15 +21,17 @@ class Trainer {
 
  private:
   std::vector<std::size_t> choose_features(ClusterModel& model, ClusterStats& stats);
+  Centres compare(Fitter& fitter, ClusterStats& stats) const;
   Dataset scaled(const ClusterModel& model, std::span<const std::size_t> places);
-  void keep(Dataset& data, std::size_t block);
+  void keep(Dataset& data, std::size_t block) const;
 
   const Context& context_;
   const ClusterOptions& options_;
   std::size_t memory_bytes_;
   std::stop_token stop_;
   std::vector<std::string> names_;
-  std::optional<FeatureReader> features_;
+  std::vector<std::string> doubtful_;
+  std::unique_ptr<FeatureReader> features_;
   std::optional<FeatureReader> weight_column_;
   /// As FeatureReader gives them.
   Dataset values_{Type::float64, 0};

@@ -20,7 +20,7 @@ std::size_t resident_blocks(Kernel kernel, unsigned threads, std::size_t shared_
   check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads, shared_bytes),
         "plan a kernel");
   check(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, 0), "describe itself");
-  return larger(blocks, 1) * processors;
+  return larger<std::size_t>(blocks, 1) * processors;
 }
 
 /// Runs a kernel on at least `threads` threads, in whole blocks.

@@ -20,7 +20,7 @@ Use for_each_bin(const Grid& given, std::span<const T> block, const Use& given_u
     Use use = given_use;
     const T* const values = block.data();
     const std::size_t count = block.size();
-#pragma GCC ivdep
+    WIREMILL_INDEPENDENT
     for (std::size_t at = 0; at < count; ++at) use(at, values[at], grid.bin_of(values[at]));
     return use;
   });
@@ -47,7 +47,8 @@ struct BinCounter {
       extremes.add(for_each_bin(grid, block, NoteBin<T>{.bins = bins.data()}).extremes);
       counters.count(block, bins);
     });
-    if ((undrained += values.size()) >= Counters::capacity) drain();
+    undrained += values.size();
+    if (undrained >= Counters::capacity) drain();
   }
 
   void drain() {
@@ -159,14 +160,17 @@ class CpuBackend final : public Backend {
 
  private:
   void for_each(std::size_t count, const ThreadPool::Body& body) const {
-    if (!options_.is_one_thread && options_.resources.pool.threads() > 1)
-      return options_.resources.pool.for_each(count, body);
-    for (std::size_t index = 0; index < count; ++index) body(index, 0);
+    if (options_.is_one_thread || options_.resources.pool.threads() == 1) {
+      for (std::size_t index = 0; index < count; ++index) body(index, 0);
+    } else {
+      options_.resources.pool.for_each(count, body);
+    }
   }
 
   /// Shows every step to the state of one of the threads, and returns the states that were needed.
   template <class T, class Make, class Use>
-  std::vector<std::unique_ptr<std::invoke_result_t<Make>>> pass(const Make& make, const Use& use) const {
+  [[nodiscard]] std::vector<std::unique_ptr<std::invoke_result_t<Make>>> pass(const Make& make,
+                                                                              const Use& use) const {
     using State = std::invoke_result_t<Make>;
     ThreadPool& pool = options_.resources.pool;
     // Neighbours go to one thread, whose prefetching then is not wasted.

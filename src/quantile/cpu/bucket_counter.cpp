@@ -25,7 +25,7 @@ auto BucketCounter<Real>::find_bins(std::span<const Real> block, BlockBins& bins
     Survey survey;
     const Real* const values = block.data();
     const std::size_t count = block.size();
-#pragma GCC ivdep
+    WIREMILL_INDEPENDENT
     for (std::size_t at = 0; at < count; ++at) {
       const Real value = values[at];
       const Bits magnitude = magnitude_of(value);
@@ -74,7 +74,8 @@ void BucketCounter<Real>::add(std::span<const Real> values) {
     if (widen_for(survey)) find_bins(block, bins);
     extremes_.add(survey.extremes);
     counters_.count(block, bins);
-    if ((undrained_ += block.size()) >= Counters::capacity) drain();
+    undrained_ += block.size();
+    if (undrained_ >= Counters::capacity) drain();
   });
 }
 

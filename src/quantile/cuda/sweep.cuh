@@ -91,8 +91,8 @@ void launch_sweep(const cuda::Stream& stream, std::size_t shared_bytes,
                   const Arguments&... arguments) {
   constexpr std::size_t least_block_values = 16 << 10;
 
-  const std::size_t blocks = smaller<std::size_t>(cuda::resident_blocks(kernel, sweep_threads, shared_bytes),
-                                                  divide_up(values.count, least_block_values));
+  const auto blocks = smaller<std::size_t>(cuda::resident_blocks(kernel, sweep_threads, shared_bytes),
+                                           divide_up(values.count, least_block_values));
   kernel<<<blocks, sweep_threads, shared_bytes, stream.get()>>>(Run<Stored>(values), arguments...);
   cuda::check(cudaGetLastError(), "start a kernel");
 }

@@ -27,12 +27,6 @@ std::vector<std::string> parts_of(const std::string& list) {
   return parts;
 }
 
-bool has_a_number(const Column& text, std::size_t rows) {
-  return std::ranges::any_of(std::views::iota(std::size_t{0}, rows), [&](std::size_t row) {
-    return text.has_value(row) && is_number_text(text.text_at(row)) && !is_address_text(text.text_at(row));
-  });
-}
-
 /// Each once, in the order of the names.
 std::vector<std::size_t> find_columns(const Schema& schema, const std::vector<std::string>& names) {
   std::vector<std::size_t> places;
