@@ -123,6 +123,8 @@ def kmeans_cpu(captures: Captures, _shapes: list[str], _scratch: Path) -> None:
     """Whole fits from one start. Each inertia is that of the program's centres, measured in float64."""
     fits: dict[str, Fit] = {"wiremill": partial(ours, "cpu"), "scikit-learn": scikit_learn}
     fits |= {"Faiss": with_faiss} if has("faiss") else {}
+    for fit in fits.values():
+        fit(mixture(1000, 8), mixture(2, 8), 1)  # Imports stay out of the times.
     start_table(
         f"k-means on the CPU, {ITERATIONS} iterations: seconds (inertia)",
         "Rows",

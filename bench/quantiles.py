@@ -200,7 +200,7 @@ def quantile_tables(_captures: Captures, _shapes: list[str], scratch: Path) -> N
 
         methods = ["sketch"] if windows else ["exact", "sketch"]
         answers = {method: ours(method)["value"].to_numpy() for method in methods}
-        seconds = {method: median_seconds(partial(ours, method), 3) for method in methods}
+        seconds = {method: median_seconds(partial(ours, method), 1) for method in methods}
         check("the sketch", answers["sketch"], answers[methods[0]], 0.01)
         if has("duckdb"):
             group = "time_bucket(INTERVAL 60 SECONDS, time::TIMESTAMP)" if windows else key or "1"

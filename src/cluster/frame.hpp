@@ -46,8 +46,8 @@ struct Frame {
 
   /// A column's sum in one cluster; that of the column after the last is the weight.
   [[nodiscard]] long double total(const i64* sums, std::size_t column) const {
-    return (sums[column] + sums[units.size() + column] / static_cast<long double>(fraction_unit)) /
-           units[column];
+    return (sums[column] + static_cast<long double>(sums[units.size() + column]) * (1 / fraction_unit)) *
+           (1 / units[column]);
   }
 
   /// Amid most rows, whatever the outliers, as the data's type holds it.
