@@ -1,7 +1,6 @@
 add_executable(wiremill_command
   cluster_command.cpp
   devices_command.cpp
-  flow_scorer.cpp
   flows_command.cpp
   main.cpp
   output.cpp

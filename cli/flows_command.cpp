@@ -10,13 +10,14 @@
 #include <utility>
 
 #include "core/sleep.hpp"
-#include "flow_scorer.hpp"
+
 #include "output.hpp"
 #include "process.hpp"
 #include "progress_bar.hpp"
 #include "report.hpp"
 #include "terminal.hpp"
 
+#include "wiremill/cluster.hpp"
 #include "wiremill/error.hpp"
 
 namespace wiremill::cli {
@@ -49,8 +50,10 @@ FlowOptions options_of(const Context& context, const FlowsArguments& arguments) 
 }
 
 /// What a terminal shows, as far as the table has it and there is room.
-std::vector<std::string> preview_columns(const FlowOptions& options) {
-  if (!options.columns.empty()) return options.columns;
+std::vector<std::string> preview_columns(const FlowOptions& options, const Schema& schema) {
+  std::vector<std::string> names(schema.size());
+  std::ranges::transform(schema, names.begin(), &Field::name);
+  if (!options.columns.empty()) return names;
   if (options.layout == Layout::cicflowmeter || options.layout == Layout::cicflowmeter_v4) {
     return {"Src IP",   "Src Port", "Dst IP",      "Dst Port",         "Protocol",          "cluster",
             "distance", "Label",    "server_name", "Total Fwd Packet", "Total Bwd packets", "Flow Duration",
@@ -77,7 +80,7 @@ std::vector<std::string> preview_columns(const FlowOptions& options) {
 }
 
 /// On a thread of its own, because no row may come for minutes.
-std::jthread watch_drops(const FlowReader& reader) {
+std::jthread watch_drops(const ScoredFlowReader& reader) {
   return std::jthread([&reader](const std::stop_token& stop) {
     using namespace std::chrono_literals;
     std::uint64_t told = 0;
@@ -106,6 +109,8 @@ std::string summary(const FlowStats& stats, double seconds) {
                                  counted(stats.packets_read, "packet"), seconds,
                                  stats.device == Device::gpu ? "GPU" : "CPU");
   if (stats.packets_dropped) line += fmt::format("; {} dropped", grouped_digits(*stats.packets_dropped));
+  if (const std::uint64_t count = stats.flows_with_undefined.value_or(0); count != 0)
+    line += fmt::format("; in {}, an undefined feature counts as its mean", counted(count, "flow"));
   return line + by_reason("; skipped: ", stats.packets_skipped);
 }
 
@@ -123,32 +128,26 @@ Exit run_flows(const FlowsArguments& arguments, const CommonOptions& common) {
 
   std::optional<ClusterModel> model;
   if (!arguments.model.empty()) model = ClusterModel::load(arguments.model);
-  if (model) options.columns = FlowScorer::needed_columns(*model, options.columns);
 
-  FlowReader reader(context, inputs, options);
-  std::optional<FlowScorer> clusters;
-  if (model) clusters.emplace(context, *model, reader.schema(), arguments.options.columns);
+  ScoredFlowReader reader(context, inputs, options, model);
   output.protect(context, reader.stats().input.paths);
   report.begin(reader.stats().device_note, reader.stats().input);
   std::optional<StopOnSignal> stopper;
   if (live) stopper.emplace([&] { reader.stop(); });
-  const auto sink = output.open(context, clusters ? clusters->schema() : reader.schema(),
-                                {.columns = preview_columns(options)});
+  const auto sink =
+      output.open(context, reader.schema(), {.columns = preview_columns(options, reader.schema())});
   if (live && !common.quiet) say(fmt::format("capturing on {}; Ctrl-C ends it", arguments.live.interface));
   {
     const ProgressBar bar([&] { return reader.progress(); }, !common.quiet && !output.streams_to_terminal());
     const std::jthread watcher = live ? watch_drops(reader) : std::jthread();
-    while (const std::optional<Table> batch = reader.next())
-      sink->write(clusters ? clusters->score(*batch, reader) : *batch);
+    while (const std::optional<Table> batch = reader.next()) sink->write(*batch);
   }
   sink->finish();
 
-  const FlowStats& stats = reader.stats();
+  const FlowStats stats = reader.stats();
   const double seconds = report.seconds();
   if (stats.labels && !common.quiet) report_labels(*stats.labels, stats.label_counts);
-  if (clusters && clusters->rows_with_undefined() != 0 && !common.quiet)
-    say(fmt::format("in {}, an undefined feature counts as its mean",
-                    counted(clusters->rows_with_undefined(), "flow")));
+
   return report.end(stats.input, to_json(stats, seconds), summary(stats, seconds));
 }
 

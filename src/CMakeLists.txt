@@ -86,6 +86,7 @@ add_library(wiremill SHARED
   cluster/table/features.cpp
   cluster/table/model.cpp
   cluster/table/reader.cpp
+  cluster/table/scored_flows.cpp
   cluster/table/silhouette.cpp
   cluster/table/trainer.cpp
   quantile/answers.cpp

@@ -130,23 +130,31 @@ class Assigner;
 class Engine;
 }  // namespace cluster
 
-/// Adds `cluster` and `distance` to batches, in place of any columns with these names.
-class ClusterAssigner {
+/// A FlowReader that, given a model, adds each flow's `cluster` and `distance`. FlowOptions::columns may then
+/// name those two, and need not name the features.
+class ScoredFlowReader final : public TableSource {
  public:
-  /// Throws UsageError if the schema lacks a feature.
-  ClusterAssigner(const Context& context, const ClusterModel& model, const Schema& schema);
-  ~ClusterAssigner();
+  /// Throws as FlowReader does, and UsageError if the flows lack a feature.
+  ScoredFlowReader(const Context& context, const std::vector<CaptureInput>& inputs,
+                   const FlowOptions& options, const std::optional<ClusterModel>& model,
+                   const std::stop_token& cancel = {});
+  ~ScoredFlowReader() override;
 
-  [[nodiscard]] const Schema& schema() const;
-
-  /// `source` has just given the batch, and says where a bad cell is. Throws FormatError or DeviceError.
-  Table assign(const Table& batch, const TableSource& source);
-
-  /// So far: the rows in which a feature's mean stood in for it.
-  [[nodiscard]] std::uint64_t rows_with_undefined() const;
+  [[nodiscard]] const Schema& schema() const override { return assigner_ ? *schema_ : flows_.schema(); }
+  std::optional<Table> next() override;
+  [[nodiscard]] std::uint64_t row_number(std::size_t row) const override { return flows_.row_number(row); }
+  /// Scored flows are always on the host.
+  std::optional<Table> next_in_place() { return assigner_ ? next() : flows_.next_in_place(); }
+  [[nodiscard]] FlowStats stats() const;
+  [[nodiscard]] Progress progress() const { return flows_.progress(); }
+  void stop() { flows_.stop(); }
 
  private:
+  FlowReader flows_;
   std::unique_ptr<cluster::Assigner> assigner_;
+  /// Of the written columns among the assigner's.
+  std::vector<std::size_t> places_;
+  std::shared_ptr<Schema> schema_;
 };
 
 /// The input's rows with their `cluster` and `distance`. Fitted clusters are numbered from the largest.

@@ -77,6 +77,8 @@ struct FlowStats {
   /// Only from an interface: packets that were lost before they could be read.
   std::optional<std::uint64_t> packets_dropped;
   std::uint64_t flows = 0;
+  /// Only with a model of clusters: the flows in which a feature's mean stood in for it.
+  std::optional<std::uint64_t> flows_with_undefined;
   /// The most flows that were held in memory at once.
   std::uint64_t peak_open_flows = 0;
   CaptureReport input;

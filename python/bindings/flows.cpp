@@ -1,7 +1,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include "reader.hpp"
-#include "wiremill/flow.hpp"
+#include "wiremill/cluster.hpp"
 
 namespace wiremill::python {
 
@@ -28,22 +28,25 @@ void bind_flows(nb::module_& module) {
       .def_rw("duration", &LiveInput::duration)
       .def_rw("buffer", &LiveInput::buffer_bytes);
 
-  bind_reader<FlowReader>(module, "FlowReader")
+  bind_reader<ScoredFlowReader>(module, "FlowReader")
       .def(
           "__init__",
-          [](Reader<FlowReader>* self, const ContextOptions& where, const FlowOptions& options,
-             PathsAndBuffers given, const std::optional<LiveInput>& live) {
-            new (self) Reader<FlowReader>(
+          [](Reader<ScoredFlowReader>* self, const ContextOptions& where, const FlowOptions& options,
+             PathsAndBuffers given, const std::optional<LiveInput>& live,
+             const std::optional<std::filesystem::path>& model) {
+            new (self) Reader<ScoredFlowReader>(
                 where, std::move(given), live,
                 [&](const Context& context, const auto& inputs, const std::stop_token& stop) {
-                  return std::make_unique<FlowReader>(context, inputs, options, stop);
+                  return std::make_unique<ScoredFlowReader>(
+                      context, inputs, options,
+                      model ? std::optional(ClusterModel::load(*model)) : std::nullopt, stop);
                 });
           },
-          nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+          nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(),
           nb::sig("def __init__(self, where: ContextOptions, options: FlowOptions, "
-                  "inputs: list[str | memoryview], live: LiveInput | None, /) -> None"))
-      .def("next_in_place", &Reader<FlowReader>::next_in_place)
-      .def("stop", &Reader<FlowReader>::stop);
+                  "inputs: list[str | memoryview], live: LiveInput | None, model: str | None, /) -> None"))
+      .def("next_in_place", &Reader<ScoredFlowReader>::next_in_place)
+      .def("stop", &Reader<ScoredFlowReader>::stop);
 }
 
 }  // namespace wiremill::python

@@ -1,5 +1,6 @@
 """Captures to flow tables."""
 
+import os
 from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 from typing import Any, Literal, cast
@@ -9,7 +10,7 @@ import pyarrow as pa
 from . import _core
 from ._captures import Captures, live_input, paths_and_buffers
 from ._labels import DEFAULT_LABEL, add_labels
-from ._options import DEVICE, Device, arguments_of, column_list, filled, name_list, named_files
+from ._options import DEVICE, Device, arguments_of, column_list, filled, name_list, named_files, with_home
 from ._reader import Reader
 
 Layout = Literal["native", "cicflowmeter", "cicflowmeter-v4", "nfstream"]
@@ -63,6 +64,8 @@ class FlowReader(Reader[_core.FlowReader]):
         The zone of the schedule's times, such as "UTC", "America/Halifax" or "-03:00".
     default_label
         For flows that no rule matches.
+    model
+        A file that `cluster` saved. Adds each flow's `cluster` and `distance`.
     device
         "auto" takes the GPU when that should be faster; "gpu" without one raises DeviceError.
     threads
@@ -99,6 +102,7 @@ class FlowReader(Reader[_core.FlowReader]):
         labels: Any = None,
         timezone: str | tzinfo | None = None,
         default_label: str = DEFAULT_LABEL,
+        model: str | os.PathLike[str] | None = None,
         device: Device = DEVICE,
         threads: int | None = None,
         gpu_memory: int | None = None,
@@ -122,7 +126,11 @@ class FlowReader(Reader[_core.FlowReader]):
             add_labels(options, labels, timezone, default_label)
         live = live_input(interface, duration, buffer)
         inputs = paths_and_buffers(captures, "a capture")
-        super().__init__(lambda: _core.FlowReader(where, options, inputs, live), named_files(labels))
+        saved = None if model is None else with_home(model)
+        super().__init__(
+            lambda: _core.FlowReader(where, options, inputs, live, saved),
+            named_files(labels) + named_files(model),
+        )
 
     def stop(self) -> None:
         """End a live capture. The flows that are still open follow. Any thread may call this."""

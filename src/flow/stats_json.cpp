@@ -19,6 +19,7 @@ std::string to_json(const FlowStats& stats, double seconds) {
           {{"row", rule.row}, {"label", rule.label}, {"flows", stats.label_counts[rules.size()]}});
     json["flows_with_default_label"] = stats.label_counts.back();
   }
+  if (stats.flows_with_undefined) json["flows_with_undefined"] = *stats.flows_with_undefined;
   return text_of(json);
 }
 

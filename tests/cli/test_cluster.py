@@ -127,8 +127,10 @@ def test_a_saved_model_gives_flows_the_same_clusters(cluster, flows, sample, dev
     assert flows.rows_and_stats(sample, "--model", "m.json", "--device", device)[0] == fitted
     again = wiremill.cluster(wiremill.FlowReader(sample), model=cluster.folder / "m.json")
     assert again["distance"].to_pylist() == [float(row["distance"]) for row in fitted]
-    few, _ = flows.rows_and_stats(sample, "--model=m.json", "--columns=distance,src_ip")
+    assert wiremill.flows(sample, model=cluster.folder / "m.json")["distance"] == again["distance"]
+    few, counted = flows.rows_and_stats(sample, "--model=m.json", "--columns=distance,src_ip")
     assert few == [{name: row[name] for name in ("distance", "src_ip", "cluster")} for row in fitted]
+    assert counted["flows_with_undefined"] == stats["rows_with_undefined"] > 0
     assert "other columns" in flows.run(sample, "--model=m.json", "--layout=nfstream", status=2).stderr
 
 

@@ -96,13 +96,8 @@ void Assigner::count(std::span<const double> values, std::span<const double> wei
   // Each sum goes through the rows in order, so that it does not depend on the batches.
   const auto add_features = [&](std::size_t first) {
     for (std::size_t row = 0; row < found.labels.size(); ++row) {
-      for (std::size_t feature = first; feature < smaller(width, first + run); ++feature) {
-        const double value = values[row * width + feature];
-        Defined& defined = defined_[found.labels[row] * width + feature];
-        defined.count += std::isnan(value) ? 0 : 1;
-        defined.weight += std::array{weights[row], 0.0}[std::isnan(value) ? 1 : 0];
-        defined.sum += std::array{weights[row] * value, 0.0}[std::isnan(value) ? 1 : 0];
-      }
+      for (std::size_t feature = first; feature < smaller(width, first + run); ++feature)
+        defined_[found.labels[row] * width + feature].add(values[row * width + feature], weights[row]);
     }
   };
   const auto add_rows = [&] {

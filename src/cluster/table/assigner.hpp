@@ -30,6 +30,14 @@ class Assigner {
     u64 count = 0;
     double weight = 0;
     double sum = 0;
+
+    /// Without a branch, since no pattern says which values are NaN.
+    void add(double value, double row_weight) {
+      const std::size_t is_nan = std::isnan(value) ? 1 : 0;
+      count += 1 - is_nan;
+      weight += std::array{row_weight, 0.0}[is_nan];
+      sum += std::array{row_weight * value, 0.0}[is_nan];
+    }
   };
 
   void count(std::span<const double> values, std::span<const double> weights, const Assignment& found);

@@ -17,19 +17,6 @@ Json json_of(const ClusterSummary& summary, const ClusterStats& stats) {
 
 }  // namespace
 
-ClusterAssigner::ClusterAssigner(const Context& context, const ClusterModel& model, const Schema& schema)
-    : assigner_(std::make_unique<cluster::Assigner>(context, model, schema, "")) {}
-
-ClusterAssigner::~ClusterAssigner() = default;
-
-const Schema& ClusterAssigner::schema() const { return assigner_->schema(); }
-
-std::uint64_t ClusterAssigner::rows_with_undefined() const { return assigner_->rows_with_undefined(); }
-
-Table ClusterAssigner::assign(const Table& batch, const TableSource& source) {
-  return assigner_->assign({.table = batch, .source = source, .file = {}});
-}
-
 ClusterReader::ClusterReader(const Context& context, const std::vector<CaptureInput>& inputs,
                              const ClusterOptions& options, const InputOptions& input_options,
                              const std::stop_token& cancel) {
