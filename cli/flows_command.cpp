@@ -10,13 +10,11 @@
 #include <utility>
 
 #include "core/sleep.hpp"
-
 #include "output.hpp"
 #include "process.hpp"
 #include "progress_bar.hpp"
 #include "report.hpp"
 #include "terminal.hpp"
-
 #include "wiremill/cluster.hpp"
 #include "wiremill/error.hpp"
 
@@ -124,7 +122,7 @@ Exit run_flows(const FlowsArguments& arguments, const CommonOptions& common) {
   const std::vector<CaptureInput> inputs = inputs_of(arguments);
   output.protect(context, arguments.captures);
   output.protect(context, {arguments.labels, arguments.model});
-  FlowOptions options = options_of(context, arguments);
+  const FlowOptions options = options_of(context, arguments);
 
   std::optional<ClusterModel> model;
   if (!arguments.model.empty()) model = ClusterModel::load(arguments.model);
@@ -147,7 +145,6 @@ Exit run_flows(const FlowsArguments& arguments, const CommonOptions& common) {
   const FlowStats stats = reader.stats();
   const double seconds = report.seconds();
   if (stats.labels && !common.quiet) report_labels(*stats.labels, stats.label_counts);
-
   return report.end(stats.input, to_json(stats, seconds), summary(stats, seconds));
 }
 

@@ -23,6 +23,11 @@ struct alignas(64) Worker {
   u64 changed = 0;
 };
 
+void shrink_leads(std::span<Nearest> nearest, const float* losses) {
+  WIREMILL_INDEPENDENT
+  for (Nearest& row : nearest) row = {.label = row.label, .lead = 0.999'999F * row.lead - losses[row.label]};
+}
+
 class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(Job job) : job_(std::move(job)) {}
@@ -94,8 +99,8 @@ class CpuBackend final : public Backend {
     if (losses.empty()) std::ranges::fill(nearest, Nearest{.label = no_label, .lead = 0});
     std::array<u16, block_rows + 1> doubtful;
     std::size_t doubts = 0;
+    if (!losses.empty()) with_widest_vectors([&] { shrink_leads(nearest, losses.data()); });
     for (std::size_t row = 0; row < count; ++row) {
-      if (!losses.empty()) nearest[row].lead = 0.999'999F * nearest[row].lead - losses[nearest[row].label];
       doubtful[doubts] = row;
       doubts += nearest[row].lead > 0 ? 0 : 1;
     }
@@ -110,27 +115,36 @@ class CpuBackend final : public Backend {
       }
       std::array<Nearest, batch_rows> found;
       worker.searcher.search<T>(*targets_, {chosen.data(), size}, coming.data(), found.data());
+      // Which rows change cannot be predicted, so they are found without a branch.
+      std::array<i32, batch_rows> before;
+      u64 changes = 0;
       for (std::size_t at = 0; at < size; ++at) {
-        const std::size_t row = doubtful[done + at];
-        const i32 before = std::exchange(nearest[row], found[at]).label;
-        if (before != found[at].label)
-          move(worker, chosen[at], job_.data.weight(first + row), found[at].label, before);
+        before[at] = std::exchange(nearest[doubtful[done + at]], found[at]).label;
+        changes |= u64{before[at] != found[at].label} << at;
       }
+      worker.changed += std::popcount(changes);
+      if (worker.moved.empty()) continue;
+      with_widest_vectors([&] {
+        for (; changes != 0; changes &= changes - 1) {
+          const int at = std::countr_zero(changes);
+          move(worker, chosen[at], job_.data.weight(first + doubtful[done + at]), found[at].label,
+               before[at]);
+        }
+      });
     }
   }
 
   template <class T>
   void move(Worker& worker, const T* row, double weight, i32 to, i32 from) const {
-    ++worker.changed;
-    if (worker.moved.empty()) return;
     const auto sums_of = [&](i32 label) {
       worker.is_touched[label] = 1;
       return &worker.moved[label * frame_->sums_of_cluster()];
     };
-    with_widest_vectors([&] {
-      if (from == no_label) return frame_->move_row(row, weight, sums_of(to), nullptr);
+    if (from == no_label) {
+      frame_->move_row(row, weight, sums_of(to), nullptr);
+    } else {
       frame_->move_row(row, weight, sums_of(to), sums_of(from));
-    });
+    }
   }
 
   void collect(Sums& sums) {

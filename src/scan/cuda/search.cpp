@@ -10,7 +10,6 @@
 #include "core/cuda/upload.hpp"
 #include "core/placement.hpp"
 #include "scan/cuda/kernel.hpp"
-#include "scan/search.hpp"
 
 namespace wiremill::scanning {
 namespace {
