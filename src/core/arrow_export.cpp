@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/nulls.hpp"
 #include "core/text_column.hpp"
 #include "core/types.hpp"
 #include "wiremill/arrow.hpp"
@@ -75,18 +76,6 @@ void describe_field(const Field& field, ArrowSchema& out) {
   if (list) fill_schema(std::make_unique<Owner<ArrowSchema>>(), "element", format, false, owner->children[0]);
   fill_schema(std::move(owner), field.name, list ? "+w:" + std::to_string(field.list_size) : format,
               field.nullable, out);
-}
-
-std::size_t count_nulls(const Column& column, std::size_t rows) {
-  if (column.validity == nullptr) return 0;
-  std::size_t values = 0;
-  std::size_t row = 0;
-  for (u64 word = 0; column.first_bit == 0 && row + 64 <= rows; row += 64) {
-    std::memcpy(&word, column.validity + row / 8, sizeof word);
-    values += std::popcount(word);
-  }
-  for (; row < rows; ++row) values += column.has_value(row) ? 1 : 0;
-  return rows - values;
 }
 
 /// Arrow has one offset for all of a column's buffers, so a first bit moves the others back.

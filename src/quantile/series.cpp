@@ -1,7 +1,8 @@
 #include "quantile/series.hpp"
 
 #include <algorithm>
-#include <bit>
+
+#include "core/nulls.hpp"
 
 namespace wiremill::quantile {
 namespace {
@@ -73,31 +74,13 @@ Piece piece_of(Values values) {
   return {.values = values};
 }
 
-std::size_t count_nulls(const Values& values) {
-  const Column& column = values.column;
-  if (column.validity == nullptr) return 0;
-  std::size_t present = 0;
-  for (std::size_t row = 0; row < values.count;) {
-    const std::size_t bit = column.first_bit + row;
-    if (bit % 8 == 0 && values.count - row >= 64) {
-      u64 word = 0;
-      std::copy_n(column.validity + bit / 8, sizeof word, reinterpret_cast<u8*>(&word));
-      present += std::popcount(word);
-      row += 64;
-    } else {
-      present += column.has_value(row++) ? 1 : 0;
-    }
-  }
-  return values.count - present;
-}
-
 Series::Series(std::span<const Piece> given, Type type) : type(type) {
   for (const Piece& whole : given) {
     device = whole.values.device;
     const std::size_t step = device == Device::gpu ? whole.values.count : step_values;
     for (std::size_t first = 0; first < whole.values.count; first += step) {
       Piece piece = whole.slice(first, smaller(step, whole.values.count - first));
-      const std::size_t missing = count_nulls(piece.values);
+      const std::size_t missing = count_nulls(piece.values.column, piece.values.count);
       nulls += missing;
       if (missing == piece.values.count) continue;
       if (missing == 0) piece.values.column.validity = nullptr;

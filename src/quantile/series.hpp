@@ -49,8 +49,6 @@ struct Piece {
 /// Times become their integers.
 Piece piece_of(Values values);
 
-std::size_t count_nulls(const Values& values);
-
 /// The most values that a thread loads at once. They stay in its cache.
 inline constexpr std::size_t step_values = std::size_t{32} << 10;
 

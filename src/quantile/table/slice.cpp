@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "core/nulls.hpp"
+
 namespace wiremill::quantile {
 namespace {
 
@@ -93,7 +95,7 @@ void Slicer::order_by_shard(Slice& slice, std::span<const u32> rows_of_groups) {
 
 void Slicer::add_column(Slice& slice, const SliceValues& values) {
   const Values& given = values.piece.values;
-  const std::size_t nulls = count_nulls(given);
+  const std::size_t nulls = count_nulls(given.column, given.count);
   std::vector<u32> counts(slice.groups.size() + 1);
   std::ranges::transform(slice.groups, counts.begin(), &SliceGroup::rows);
   if (places_.empty()) counts[0] -= nulls;
